@@ -1,0 +1,29 @@
+"""The errors that Emerge raises on purpose. Each door turns them into a reply, once."""
+
+from pydantic import ValidationError
+
+
+class EmergeError(Exception):
+    """A failure whose message names the cause and, where there is one, the fix."""
+
+
+class InvalidInputError(EmergeError):
+    """What the caller sent, or a file that they saved, is not well formed."""
+
+    @classmethod
+    def about(cls, subject: str, error: ValidationError) -> "InvalidInputError":
+        """Name each field that pydantic refused, without echoing its value."""
+        problems = []
+        for problem in error.errors():
+            field = ".".join(str(part) for part in problem["loc"])
+            message = problem["msg"].removeprefix("Value error, ")
+            problems.append(f"{field}: {message}" if field else message)
+        return cls(f"{subject}: {'; '.join(problems)}.")
+
+
+class NotFoundError(EmergeError):
+    """The thing that was named does not exist."""
+
+
+class ConflictError(EmergeError):
+    """The request is well formed, but the present state does not allow it."""

@@ -1,0 +1,14 @@
+"""Writing to the event log."""
+
+from django.db import transaction
+
+from journal.fanout import Announcement, hub
+from journal.models import Event
+from journal.redaction import redact_json
+
+
+def record(kind: str, *, subject: str = "", actor: str = "emerge", **data: object) -> Event:
+    """Log an event in the current transaction, and announce it once that commits."""
+    event = Event.objects.create(kind=kind, subject=subject, actor=actor, data=redact_json(data))
+    transaction.on_commit(lambda: hub.announce(Announcement.of(event)))
+    return event

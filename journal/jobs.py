@@ -1,0 +1,92 @@
+"""The job queue: de-duplication, leases, back-off and dead letters."""
+
+import threading
+from collections.abc import Collection
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from journal import events
+from journal.errors import ConflictError, NotFoundError
+from journal.models import Job, JobQuerySet, JobState
+from journal.redaction import redact, redact_json
+
+LEASE = timedelta(minutes=5)
+FIRST_BACK_OFF = timedelta(seconds=2)
+
+# Set when a job is committed, so that the worker need not poll.
+arrived = threading.Event()
+
+
+@transaction.atomic
+def enqueue(kind: str, *, key: str, payload: object = None, max_attempts: int = 3) -> Job:
+    """Queue a job in the current transaction. An unfinished one with this key stands for it."""
+    stored = redact_json(payload or {})
+    job, created = Job.objects.unfinished().get_or_create(
+        kind=kind, key=key, defaults={"payload": stored, "max_attempts": max_attempts}
+    )
+    if not created and job.state == JobState.QUEUED and job.payload != stored:
+        job.payload = stored
+        job.save(update_fields=["payload"])
+    transaction.on_commit(arrived.set)
+    return job
+
+
+def claim(kinds: Collection[str], *, lease: timedelta = LEASE) -> Job | None:
+    """Take the job that has been due longest. A lease that ran out counts as an attempt."""
+    while True:
+        now = timezone.now()
+        job = Job.objects.unfinished().filter(kind__in=kinds, due__lte=now).order_by("due").first()
+        if job is None:
+            return None
+        if job.attempts >= job.max_attempts:
+            fail(job, "Its worker stopped before it finished.")
+        elif _held(job).update(state=JobState.RUNNING, attempts=job.attempts + 1, due=now + lease):
+            job.refresh_from_db()
+            return job
+
+
+def finish(job: Job) -> bool:
+    """Mark a claimed job done. False if its lease has gone to someone else."""
+    return bool(_held(job).update(state=JobState.DONE, error=""))
+
+
+@transaction.atomic
+def fail(job: Job, error: str) -> None:
+    """Put a claimed job back for a later try, or among the dead letters after its last."""
+    error = redact(error)
+    if job.attempts < job.max_attempts:
+        due = timezone.now() + FIRST_BACK_OFF * 4 ** (job.attempts - 1)
+        _held(job).update(state=JobState.QUEUED, due=due, error=error)
+    elif _held(job).update(state=JobState.DEAD, error=error):
+        events.record("job_dead", job_id=job.pk, job_kind=job.kind, key=job.key, error=error)
+
+
+def withdraw(kind: str, *, key: str) -> None:
+    """Close the unfinished job with this key, because its purpose was met another way."""
+    Job.objects.unfinished().filter(kind=kind, key=key).update(state=JobState.DONE)
+
+
+@transaction.atomic
+def retry(job_id: int, *, actor: str) -> Job:
+    """Queue a dead letter again. It returns as a new job, so no old lease can match it."""
+    dead = Job.objects.filter(pk=job_id).first()
+    if dead is None:
+        raise NotFoundError(f"There is no job {job_id}.")
+    if dead.state != JobState.DEAD:
+        raise ConflictError(f"Job {job_id} is {dead.state}; only a dead job can be retried.")
+    job = enqueue(dead.kind, key=dead.key, payload=dead.payload, max_attempts=dead.max_attempts)
+    events.record("job_retried", actor=actor, job_id=job_id, new_job_id=job.pk, error=dead.error)
+    dead.delete()
+    return job
+
+
+def next_due(kinds: Collection[str]) -> datetime | None:
+    waiting = Job.objects.unfinished().filter(kind__in=kinds).order_by("due")
+    return waiting.values_list("due", flat=True).first()
+
+
+def _held(job: Job) -> JobQuerySet:
+    """The job's row, only while nobody else has claimed or finished it."""
+    return Job.objects.filter(pk=job.pk, state=job.state, attempts=job.attempts)

@@ -1,0 +1,67 @@
+from django.db import models
+from django.utils import timezone
+
+
+class EventQuerySet(models.QuerySet["Event"]):
+    def after(self, event_id: int) -> "EventQuerySet":
+        return self.filter(pk__gt=event_id).order_by("pk")
+
+
+class Event(models.Model):
+    """Something that happened. Ids only grow, so a reader resumes from the last one it saw."""
+
+    at = models.DateTimeField(default=timezone.now)
+    kind = models.CharField(max_length=64)
+    actor = models.CharField(max_length=200)
+    subject = models.CharField(max_length=200, blank=True)
+    data = models.JSONField(default=dict)
+
+    objects = EventQuerySet.as_manager()
+
+    class Meta:
+        indexes = [models.Index(fields=["subject", "id"], name="event_by_subject")]
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.subject}"
+
+
+class JobState(models.TextChoices):
+    QUEUED = "queued"
+    RUNNING = "running"
+    DONE = "done"
+    DEAD = "dead"
+
+
+class JobQuerySet(models.QuerySet["Job"]):
+    def unfinished(self) -> "JobQuerySet":
+        return self.filter(state__in=[JobState.QUEUED, JobState.RUNNING])
+
+
+class Job(models.Model):
+    """Work for later, delivered at least once."""
+
+    kind = models.CharField(max_length=64)
+    key = models.CharField(max_length=300)
+    payload = models.JSONField(default=dict)
+    state = models.CharField(max_length=16, choices=JobState, default=JobState.QUEUED)
+    attempts = models.PositiveIntegerField(default=0)
+    max_attempts = models.PositiveIntegerField(default=3)
+    # When a queued job may start, or when a running job's lease ends.
+    due = models.DateTimeField(default=timezone.now)
+    error = models.TextField(blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    objects = JobQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["kind", "key"],
+                condition=models.Q(state__in=["queued", "running"]),
+                name="one_unfinished_job_per_key",
+            )
+        ]
+        indexes = [models.Index(fields=["state", "kind", "due"], name="job_by_due")]
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.key} ({self.state})"

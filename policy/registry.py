@@ -1,0 +1,245 @@
+"""The one writer of intents: evidence, manual moves, composites and thresholds."""
+
+from collections.abc import Mapping, Sequence
+
+from django.db import transaction
+from django.dispatch import Signal
+from django.utils import timezone
+from pydantic import ValidationError
+
+from journal import events
+from journal.errors import ConflictError, InvalidInputError
+from journal.redaction import redact
+from policy import thresholds
+from policy.lifecycle import Move, Outcome, Stage, Standing, Thresholds, next_move
+from policy.models import CountedEvidence, Intent, Part, Setting, Transition
+from policy.signatures import Signature
+
+# Sent with `intent`, inside the transaction that moved it.
+stage_changed = Signal()
+
+_EVIDENCE_FIELDS = (
+    "attempts",
+    "successes",
+    "human_fixes",
+    "counted_attempts",
+    "consecutive_failures",
+    "recent_outcomes",
+    "updated_at",
+)
+
+
+def register(signature: Signature, *, description: str = "") -> Intent:
+    """The intent with this signature, made if it is new. Its first description sticks."""
+    intent, _ = Intent.objects.get_or_create(
+        signature=str(signature), defaults={"connector": signature.connector}
+    )
+    if description and not intent.description:
+        intent.description = redact(description)
+        intent.save(update_fields=["description"])
+    return intent
+
+
+@transaction.atomic(savepoint=False)
+def record_outcome(
+    intent: Intent, outcome: Outcome, *, evidence_id: str = "", actor: str = "emerge"
+) -> Intent:
+    """Count one attempt, and make the move that it calls for."""
+    intent = _locked(intent)
+    if _counted_before(intent, evidence_id):
+        return intent
+    limits = thresholds.current()
+    intent.attempts += 1
+    intent.successes += outcome.success
+    intent.human_fixes += outcome.human_fix
+    intent.standing = intent.standing.after(outcome, limits)
+    _save_evidence(intent)
+    _assess(intent, limits, actor)
+    return intent
+
+
+@transaction.atomic
+def record_human_fix(intent: Intent, *, evidence_id: str = "", actor: str) -> Intent:
+    """Note that a person had to correct an earlier attempt."""
+    intent = _locked(intent)
+    if not _counted_before(intent, evidence_id):
+        intent.human_fixes += 1
+        intent.standing = intent.standing.after_human_fix()
+        _save_evidence(intent)
+        _assess(intent, thresholds.current(), actor)
+    return intent
+
+
+@transaction.atomic
+def drop_to_canary(
+    intent: Intent, *, reason: str, detail: str = "", actor: str = "emerge", attempted: bool = False
+) -> Intent:
+    """Take a stable intent down a stage because of its pipeline, not its own attempts.
+
+    `attempted` adds the failed attempt that caused this to the lifetime total.
+    """
+    intent = _locked(intent)
+    if intent.stage == Stage.STABLE and not intent.frozen:
+        intent.attempts += attempted
+        _move(intent, Move(Stage.CANARY, reason), actor, detail=detail)
+    return intent
+
+
+@transaction.atomic
+def set_stage(signature: Signature, stage: Stage, *, actor: str, detail: str = "") -> Intent:
+    """Move an intent by hand. Only newer evidence can move it again."""
+    intent = _steerable(signature)
+    if intent.stage != stage:
+        if intent.frozen:
+            raise ConflictError(f"{intent} is frozen at {intent.stage}. Unfreeze it first.")
+        _move(intent, Move(stage, "manual"), actor, detail=detail, afresh=True)
+    return intent
+
+
+@transaction.atomic
+def set_frozen(signature: Signature, frozen: bool, *, actor: str) -> Intent:
+    intent = _steerable(signature)
+    if intent.frozen != frozen:
+        intent.frozen = frozen
+        intent.save(update_fields=["frozen"])
+        kind = "intent_frozen" if frozen else "intent_unfrozen"
+        events.record(kind, subject=intent.signature, actor=actor)
+    return intent
+
+
+@transaction.atomic
+def set_description(signature: Signature, description: str, *, actor: str) -> Intent:
+    intent = _locked(Intent.objects.named(signature))
+    intent.description = redact(description)
+    intent.save(update_fields=["description"])
+    events.record("intent_described", subject=intent.signature, actor=actor)
+    return intent
+
+
+@transaction.atomic
+def compose(
+    signature: Signature, children: Sequence[Signature], *, description: str = "", actor: str
+) -> Intent:
+    """Make an intent that runs its children in order, or give one new children."""
+    if len(children) < 2:
+        raise InvalidInputError("A composite needs at least two children.")
+    intent = _locked(register(signature, description=description))
+    if intent.attempts and not intent.composite:
+        raise ConflictError(f"{intent} has runs of its own. Give the composite another signature.")
+    members = [Intent.objects.named(child) for child in children]
+    for member in members:
+        if _reaches(member, intent):
+            raise InvalidInputError(f"{intent} would run itself through {member}: a cycle.")
+    intent.parts.all().delete()
+    Part.objects.bulk_create(
+        Part(composite=intent, child=member, position=position)
+        for position, member in enumerate(members)
+    )
+    intent.composite, intent.frozen = True, False
+    intent.save(update_fields=["composite", "frozen"])
+    names = [member.signature for member in members]
+    events.record("intent_composed", subject=intent.signature, actor=actor, children=names)
+    _follow_children(intent, actor)
+    return intent
+
+
+@transaction.atomic
+def delete(signature: Signature, *, actor: str) -> None:
+    intent = Intent.objects.named(signature)
+    if parents := sorted({part.composite.signature for part in intent.part_of.all()}):
+        raise ConflictError(f"{intent} is a child of {', '.join(parents)}. Delete that first.")
+    intent.delete()
+    events.record("intent_deleted", subject=str(signature), actor=actor)
+
+
+@transaction.atomic
+def set_thresholds(changes: Mapping[str, object], *, actor: str) -> Thresholds:
+    """Change some thresholds, and judge every intent by them at once."""
+    saved = thresholds.current().model_dump(exclude_unset=True)
+    try:
+        limits = Thresholds.model_validate(saved | dict(changes))
+    except ValidationError as error:
+        raise InvalidInputError.about("The thresholds are not valid", error) from None
+    value = limits.model_dump(exclude_unset=True)
+    Setting.objects.update_or_create(key=thresholds.KEY, defaults={"value": value})
+    events.record("thresholds_changed", actor=actor, changes=dict(changes))
+    for intent in Intent.objects.select_for_update().filter(counted_attempts__gt=0):
+        _assess(intent, limits, actor)
+    return limits
+
+
+def _locked(intent: Intent) -> Intent:
+    return Intent.objects.select_for_update().named(intent.parsed)
+
+
+def _steerable(signature: Signature) -> Intent:
+    intent = Intent.objects.select_for_update().named(signature)
+    if intent.composite:
+        raise ConflictError(
+            f"{intent} is a composite: its stage is its lowest child's. Change the children."
+        )
+    return intent
+
+
+def _counted_before(intent: Intent, evidence_id: str) -> bool:
+    if not evidence_id:
+        return False
+    return not CountedEvidence.objects.get_or_create(intent=intent, key=evidence_id)[1]
+
+
+def _save_evidence(intent: Intent) -> None:
+    intent.updated_at = timezone.now()
+    intent.save(update_fields=_EVIDENCE_FIELDS)
+
+
+def _assess(intent: Intent, limits: Thresholds, actor: str) -> None:
+    if intent.frozen or intent.composite:
+        return
+    if move := next_move(Stage(intent.stage), intent.standing.within(limits), limits):
+        _move(intent, move, actor)
+
+
+def _move(
+    intent: Intent, move: Move, actor: str, *, detail: str = "", afresh: bool = False
+) -> None:
+    before, standing = Stage(intent.stage), intent.standing
+    Transition.objects.create(
+        intent=intent,
+        from_stage=before,
+        to_stage=move.to,
+        reason=move.reason,
+        detail=redact(detail),
+        actor=actor,
+        attempts=standing.attempts,
+        success_rate=standing.success_rate,
+        verify_rate=standing.verify_rate,
+        human_fix_rate=standing.human_fix_rate,
+    )
+    if afresh or move.to.rank < before.rank:
+        intent.standing = Standing()
+    intent.stage, intent.last_transition_reason = move.to.value, move.reason
+    intent.updated_at = timezone.now()
+    intent.save()
+    events.record(
+        "stage_changed",
+        subject=intent.signature,
+        actor=actor,
+        from_stage=before.value,
+        to_stage=move.to.value,
+        reason=move.reason,
+        detail=detail,
+    )
+    stage_changed.send(Intent, intent=intent)
+    for parent_id in set(intent.part_of.values_list("composite", flat=True)):
+        _follow_children(Intent.objects.select_for_update().get(pk=parent_id), actor)
+
+
+def _follow_children(composite: Intent, actor: str) -> None:
+    lowest = min(composite.children(), key=lambda child: Stage(child.stage).rank)
+    if composite.stage != lowest.stage:
+        move = Move(Stage(lowest.stage), "lowest_child")
+        _move(composite, move, actor, detail=f"{lowest} is {lowest.stage}")
+
+
+def _reaches(start: Intent, target: Intent) -> bool:
+    return start == target or any(_reaches(child, target) for child in start.children())
