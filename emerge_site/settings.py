@@ -1,31 +1,79 @@
-"""Django settings. Everything that a user can change comes from an EMERGE_* variable."""
+"""Django settings. Everything that a user can change comes from an EMERGE_* variable.
 
-import os
+Importing this module creates nothing on disk. docs/operations.md describes each variable.
+"""
+
+import hashlib
+import secrets
 from pathlib import Path
 
-EMERGE_HOME = Path(os.environ.get("EMERGE_HOME") or "~/.emerge").expanduser().absolute()
-EMERGE_CONNECTOR_ROOT = Path(os.environ.get("EMERGE_CONNECTOR_ROOT") or EMERGE_HOME / "connectors")
-EMERGE_SETTINGS_PATH = Path(os.environ.get("EMERGE_SETTINGS_PATH") or EMERGE_HOME / "settings.json")
-EMERGE_DEFAULT_PROJECT = Path.cwd()
-EMERGE_SESSION_ID = os.environ.get("EMERGE_SESSION_ID") or "default"
-EMERGE_PYTHON = os.environ.get("EMERGE_PYTHON", "")
-EMERGE_SCRIPT_ROOTS: list[Path] = [
-    Path(root) for root in os.environ.get("EMERGE_SCRIPT_ROOTS", "").split(",") if root
-]
-EMERGE_REQUIRE_APPROVE = os.environ.get("EMERGE_REQUIRE_APPROVE") == "1"
-EMERGE_EXEC_TIMEOUT_S = float(os.environ.get("EMERGE_EXEC_TIMEOUT_S", 600))
-EMERGE_EXEC_STDOUT_BYTES = int(os.environ.get("EMERGE_EXEC_STDOUT_BYTES", 262144))
-EMERGE_EXEC_STDERR_BYTES = int(os.environ.get("EMERGE_EXEC_STDERR_BYTES", 65536))
-EMERGE_SESSION_IDLE_TTL_S = float(os.environ.get("EMERGE_SESSION_IDLE_TTL_S", 3600))
-EMERGE_MAX_REQUEST_BYTES = int(os.environ.get("EMERGE_MAX_REQUEST_BYTES", 16 * 2**20))
-EMERGE_SECRETS: list[str] = []
+from emerge_site import environment
+from emerge_site.home import Home
 
-SECRET_KEY = "unset"
-INSTALLED_APPS = ["journal", "policy", "runners", "pipelines", "connectors"]
+_home = Home.from_environment()
+
+EMERGE_HOME: Path = _home.path
+EMERGE_CONNECTOR_ROOT: Path = environment.path("EMERGE_CONNECTOR_ROOT", _home.connectors)
+EMERGE_SETTINGS_PATH: Path = environment.path("EMERGE_SETTINGS_PATH", _home.path / "settings.json")
+EMERGE_DEFAULT_PROJECT: Path = Path.cwd()
+EMERGE_USER_ENVIRONMENT: dict[str, str] = environment.users_own()
+
+EMERGE_DAEMON_BIND: str = environment.text("EMERGE_DAEMON_BIND", "127.0.0.1")
+EMERGE_PORT: int = environment.port("EMERGE_PORT", 8789)
+EMERGE_ALLOWED_HOSTS: list[str] = environment.words("EMERGE_ALLOWED_HOSTS")
+EMERGE_MAX_REQUEST_BYTES: int = environment.byte_count("EMERGE_MAX_REQUEST_BYTES", 16 * 2**20)
+EMERGE_STREAM_LIFETIME_S: float = environment.seconds("EMERGE_STREAM_LIFETIME_S", 300)
+EMERGE_TOKEN: str = _home.token()
+EMERGE_SECRETS: list[str] = [EMERGE_TOKEN] if EMERGE_TOKEN else []
+
+EMERGE_SESSION_ID: str = environment.text("EMERGE_SESSION_ID", "default")
+EMERGE_PYTHON: str = environment.program("EMERGE_PYTHON")
+EMERGE_SCRIPT_ROOTS: list[Path] = environment.paths("EMERGE_SCRIPT_ROOTS")
+EMERGE_REQUIRE_APPROVE: bool = environment.flag("EMERGE_REQUIRE_APPROVE")
+EMERGE_EXEC_TIMEOUT_S: float = environment.seconds("EMERGE_EXEC_TIMEOUT_S", 600)
+EMERGE_EXEC_STDOUT_BYTES: int = environment.byte_count("EMERGE_EXEC_STDOUT_BYTES", 256 * 2**10)
+EMERGE_EXEC_STDERR_BYTES: int = environment.byte_count("EMERGE_EXEC_STDERR_BYTES", 64 * 2**10)
+EMERGE_SESSION_IDLE_TTL_S: float = environment.seconds("EMERGE_SESSION_IDLE_TTL_S", 3600)
+
+# Derived from the token, so that a new token signs every browser out.
+SECRET_KEY = hashlib.sha256(f"signing:{EMERGE_TOKEN or secrets.token_hex()}".encode()).hexdigest()
+# emerge_site.access checks the Host of every request, also of those that Django never sees.
+ALLOWED_HOSTS = ["*"]
+DATA_UPLOAD_MAX_MEMORY_SIZE = EMERGE_MAX_REQUEST_BYTES
+
+INSTALLED_APPS = [
+    "emerge_site",
+    "cockpit",
+    "mcp_endpoint",
+    "connectors",
+    "pipelines",
+    "runners",
+    "policy",
+    "journal",
+    "django_htmx",
+    "django.contrib.staticfiles",
+]
+MIDDLEWARE = ["servestatic.middleware.ServeStaticMiddleware"]
+ROOT_URLCONF = "emerge_site.urls"
+ASGI_APPLICATION = "emerge_site.asgi.application"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "APP_DIRS": True,
+        "OPTIONS": {"context_processors": ["django.template.context_processors.request"]},
+    }
+]
+
+STATIC_URL = "/static/"
+SERVESTATIC_USE_FINDERS = True
+SERVESTATIC_ALLOW_ALL_ORIGINS = False
+# File names carry no hash, so a browser has to ask again to notice an upgrade.
+SERVESTATIC_MAX_AGE = 0
+
 DATABASES = {
     "default": {
         "ENGINE": "django.db.backends.sqlite3",
-        "NAME": EMERGE_HOME / "emerge.sqlite3",
+        "NAME": _home.database,
         "OPTIONS": {
             "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
             "transaction_mode": "IMMEDIATE",
@@ -34,6 +82,17 @@ DATABASES = {
     }
 }
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+USE_I18N = False
 USE_TZ = True
-# None keeps Django from setting TZ, which kernels would inherit.
 TIME_ZONE = "UTC"
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"line": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "line"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    # A 4xx reply already tells its caller what was wrong.
+    "loggers": {"django": {"handlers": [], "level": "ERROR"}},
+}

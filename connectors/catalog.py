@@ -1,0 +1,101 @@
+"""Listings of intents with their pipelines, as every door shows them."""
+
+from typing import Any
+
+from django.db.models import Count
+from pydantic import BaseModel
+
+from policy import settings_file, thresholds
+from policy.lifecycle import Stage, Thresholds, still_needed
+from policy.models import Intent
+
+
+class VersionEntry(BaseModel):
+    # The short hash.
+    version: str
+    state: str
+    origin: str
+    # The project folder, or an empty string for anywhere.
+    place: str
+    writes: bool
+    # A JSON Schema.
+    args: dict[str, Any]
+    suspended_reason: str
+
+
+class IntentEntry(BaseModel):
+    key: str
+    intent_signature: str
+    description: str
+    stage: Stage
+    frozen: bool
+    rollout_pct: int
+    attempts: int
+    successes: int
+    human_fixes: int
+    consecutive_failures: int
+    # None where nothing was measured.
+    success_rate: float | None
+    verify_rate: float | None
+    human_fix_rate: float | None
+    still_needed: list[str]
+    last_transition_reason: str
+    updated_at_ms: int
+    composed_from: list[str]
+    synthesis_ready: bool
+    # Why there is no pipeline, in plain words.
+    synthesis_skipped_reason: str
+    # The active, suspended and pending ones.
+    versions: list[VersionEntry]
+
+
+class PolicyReport(BaseModel):
+    intent_count: int
+    stage_counts: dict[str, int]
+    thresholds: Thresholds
+    problems: list[str]
+    intents: list[IntentEntry]
+
+
+def policy_report(
+    *, connector: str = "", offset: int = 0, limit: int | None = None
+) -> PolicyReport:
+    """A page of intents, most recently used first, with the counts of all that match."""
+    problem = settings_file.take_up()
+    limits = thresholds.current()
+    intents = Intent.objects.filter(connector=connector) if connector else Intent.objects.all()
+    counted = dict(intents.values_list("stage").annotate(Count("pk")))
+    page = intents.recent_first()[offset : None if limit is None else offset + limit]
+    return PolicyReport(
+        intent_count=sum(counted.values()),
+        stage_counts={stage.value: counted.get(stage.value, 0) for stage in Stage},
+        thresholds=limits,
+        problems=[problem] if problem else [],
+        intents=[_entry(intent, limits) for intent in page],
+    )
+
+
+def _entry(intent: Intent, limits: Thresholds) -> IntentEntry:
+    stage, standing = Stage(intent.stage), intent.standing.within(limits)
+    return IntentEntry(
+        key=intent.signature,
+        intent_signature=intent.signature,
+        description=intent.description,
+        stage=stage,
+        frozen=intent.frozen,
+        rollout_pct=stage.rollout_pct,
+        attempts=intent.attempts,
+        successes=intent.successes,
+        human_fixes=intent.human_fixes,
+        consecutive_failures=intent.consecutive_failures,
+        success_rate=standing.success_rate,
+        verify_rate=standing.verify_rate,
+        human_fix_rate=standing.human_fix_rate,
+        still_needed=[] if intent.composite else still_needed(stage, standing, limits),
+        last_transition_reason=intent.last_transition_reason,
+        updated_at_ms=int(intent.updated_at.timestamp() * 1000),
+        composed_from=[child.signature for child in intent.children()] if intent.composite else [],
+        synthesis_ready=False,
+        synthesis_skipped_reason="",
+        versions=[],
+    )

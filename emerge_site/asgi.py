@@ -1,0 +1,35 @@
+"""Every route, behind access control. Import this once Django is set up."""
+
+from typing import Any
+
+from channels.generic.websocket import AsyncWebsocketConsumer
+from channels.routing import ProtocolTypeRouter, URLRouter
+from django.core.handlers.asgi import ASGIHandler
+from django.urls import re_path
+
+from emerge_site.access import AccessControl
+from mcp_endpoint import transport
+
+
+class NoSuchSocket(AsyncWebsocketConsumer):
+    channel_layer_alias = ""
+
+    async def connect(self) -> None:
+        await self.close()
+
+
+def _router(routes: dict[str, Any]) -> URLRouter:
+    """Django's `re_path` is typed for views, though Channels gives it ASGI applications."""
+    patterns: list[Any] = [re_path(pattern, target) for pattern, target in routes.items()]
+    return URLRouter(patterns)
+
+
+_HTTP = {
+    r"^mcp/?$": transport.application,
+    r"": ASGIHandler(),
+}
+_WEBSOCKET = {r"": NoSuchSocket.as_asgi()}
+
+application = AccessControl(
+    ProtocolTypeRouter({"http": _router(_HTTP), "websocket": _router(_WEBSOCKET)})
+)

@@ -1,0 +1,32 @@
+"""The `emerge` command. Django and the MCP SDK are slow to import, so only `serve` loads them."""
+
+from typing import Any
+
+import click
+
+from emerge_site.cli import daemon
+from journal.errors import EmergeError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        """Turn every failure, a usage error too, into one line."""
+        try:
+            return super().invoke(ctx)
+        except EmergeError as error:
+            raise click.ClickException(str(error)) from None
+        except click.UsageError as error:
+            command = (error.ctx or ctx).command_path
+            failure = click.ClickException(f"{error.format_message()} See `{command} --help`.")
+            failure.exit_code = error.exit_code
+            raise failure from None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="emerge")
+def main() -> None:
+    """Turn a coding agent's repeated work into proven pipelines that run with no model."""
+
+
+for _command in (daemon.serve, daemon.status, daemon.stop, daemon.open_cockpit):
+    main.add_command(_command)

@@ -1,0 +1,97 @@
+"""Talking to the daemon of a home. http.client follows neither proxy variables nor redirects."""
+
+import json
+import os
+from collections.abc import Mapping
+from contextlib import closing
+from http.client import HTTPConnection, HTTPException
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from emerge_site import environment
+from emerge_site.home import Address, Home
+from journal.errors import ConflictError, EmergeError, InvalidInputError, NotFoundError
+
+_HEALTH_TIMEOUT_S = 5.0
+_ERRORS = {400: InvalidInputError, 404: NotFoundError, 409: ConflictError}
+
+
+class NotRunningError(EmergeError):
+    """The home has no daemon that answers."""
+
+
+class DaemonClient:
+    def __init__(self, home: Home, address: Address) -> None:
+        self.home = home
+        self.address = address
+
+    @classmethod
+    def find(cls, home: Home | None = None) -> "DaemonClient":
+        """The home's daemon. The token goes to no program that has not shown itself to be it."""
+        home = home or Home.from_environment()
+        address = home.address()
+        if address and _is_healthy(address):
+            return cls(home, address)
+        if process := home.daemon_process():
+            raise NotRunningError(
+                f"Emerge (pid {process.pid}) does not answer. Run `emerge stop`, then `emerge serve`."
+            )
+        raise NotRunningError(
+            f"Emerge is not running on {home.path}. Start it with `emerge serve`."
+        )
+
+    def get(self, path: str, **query: str | int) -> dict[str, Any]:
+        return self._call("GET", f"{path}?{urlencode(query)}" if query else path, None, 60)
+
+    def post(
+        self, path: str, body: Mapping[str, object] | None = None, *, timeout: float | None = 60
+    ) -> dict[str, Any]:
+        """Send once, with no retry. Give `timeout=None` where the daemon runs users' code."""
+        return self._call("POST", path, json.dumps(body or {}).encode(), timeout)
+
+    def _call(
+        self, method: str, path: str, body: bytes | None, timeout: float | None
+    ) -> dict[str, Any]:
+        headers = {
+            "Authorization": f"Bearer {self.home.token()}",
+            "Content-Type": "application/json",
+            "X-Emerge-Project": quote(os.fsencode(Path.cwd())),
+        }
+        if session := environment.text("EMERGE_SESSION_ID"):
+            headers["X-Emerge-Session"] = session
+        try:
+            status, reply = _exchange(self.address, method, path, body, headers, timeout)
+        except (OSError, HTTPException, ValueError) as error:
+            raise EmergeError(
+                f"Emerge at {self.address.url} gave no usable answer to {method} {path}: {error}. "
+                "Check `emerge status` and the daemon's output."
+            ) from None
+        if status >= 300:
+            raise _ERRORS.get(status, EmergeError)(reply.get("error", f"HTTP status {status}."))
+        return reply
+
+
+def _is_healthy(address: Address) -> bool:
+    try:
+        _, reply = _exchange(address, "GET", "/health", None, {}, _HEALTH_TIMEOUT_S)
+    except (OSError, HTTPException, ValueError):
+        return False
+    return reply.get("instance") == address.instance
+
+
+def _exchange(
+    address: Address,
+    method: str,
+    path: str,
+    body: bytes | None,
+    headers: Mapping[str, str],
+    timeout: float | None,
+) -> tuple[int, dict[str, Any]]:
+    with closing(HTTPConnection(address.host, address.port, timeout=timeout)) as connection:
+        connection.request(method, path, body, {name: v.encode() for name, v in headers.items()})
+        response = connection.getresponse()
+        reply = json.loads(response.read())
+    if not isinstance(reply, dict):
+        raise ValueError("the reply is not a JSON object")
+    return response.status, reply

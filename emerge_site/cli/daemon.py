@@ -1,0 +1,85 @@
+"""The commands that start, find and stop the daemon."""
+
+import json
+import time
+import webbrowser
+from contextlib import suppress
+
+import click
+import psutil
+
+from emerge_site.cli.client import DaemonClient, NotRunningError
+from emerge_site.home import Home
+from journal.errors import EmergeError
+
+_LONGEST_WAIT_S = 30
+
+
+@click.command()
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    metavar="PORT",
+    help="0 picks a free one. Default: EMERGE_PORT, or 8789.",
+)
+@click.option("--bind", metavar="ADDRESS", help="Default: EMERGE_DAEMON_BIND, or 127.0.0.1.")
+def serve(port: int | None, bind: str | None) -> None:
+    """Run the daemon, and print a link that signs a browser in."""
+    from emerge_site import daemon
+
+    daemon.serve(bind=bind, port=port, say=click.echo)
+
+
+@click.command()
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def status(as_json: bool) -> None:
+    """Say whether the daemon is running, and what it holds. Exits with 1 if it is not."""
+    try:
+        client = DaemonClient.find()
+    except NotRunningError as error:
+        if as_json:
+            click.echo(json.dumps({"ok": False, "running": False, "error": str(error)}))
+        raise
+    report = {**client.get("/api/status"), "running": True, "url": client.address.url}
+    if as_json:
+        click.echo(json.dumps(report))
+        return
+    stages = ", ".join(f"{n} {stage}" for stage, n in report["stage_counts"].items() if n)
+    jobs = ", ".join(f"{n} {state}" for state, n in report["job_counts"].items() if n)
+    click.echo(f"Emerge {report['version']} is running at {report['url']} (pid {report['pid']})")
+    click.echo(f"Home:    {report['home']}")
+    click.echo(f"Intents: {stages or 'none yet'}")
+    click.echo(f"Jobs:    {jobs or 'none'}")
+
+
+@click.command()
+def stop() -> None:
+    """Stop the daemon, and wait until it is gone."""
+    home = Home.from_environment()
+    process = home.daemon_process()
+    if process is None:
+        click.echo(f"Emerge is not running on {home.path}.")
+        return
+    deadline = time.monotonic() + _LONGEST_WAIT_S
+    with suppress(psutil.NoSuchProcess):
+        process.terminate()
+        # `wait` would not return while the daemon's parent has yet to collect it.
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            if time.monotonic() > deadline:
+                raise EmergeError(
+                    f"Emerge did not stop within {_LONGEST_WAIT_S} s. "
+                    f"End it with `kill -9 {process.pid}`."
+                )
+            time.sleep(0.02)
+    click.echo("Emerge has stopped.")
+
+
+@click.command("open")
+@click.option("--no-browser", is_flag=True, help="Only print the link.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def open_cockpit(no_browser: bool, as_json: bool) -> None:
+    """Print a new one-time sign-in link, and open the cockpit with it."""
+    reply = DaemonClient.find().post("/api/sign-in-link")
+    click.echo(json.dumps(reply) if as_json else reply["link"])
+    if not no_browser and not webbrowser.open(reply["link"]):
+        click.echo("No browser could be opened. Paste the link into one.", err=True)

@@ -1,0 +1,99 @@
+"""The daemon's life: lock the home, migrate, listen, announce, stop."""
+
+import logging
+import os
+import sys
+import threading
+from collections.abc import Callable
+
+import django
+from django.conf import settings
+from django.core.management import call_command
+from django.db import DatabaseError
+
+from emerge_site import credentials, environment, views
+from emerge_site.home import Address, Home
+from emerge_site.server import DaemonServer
+from journal.errors import EmergeError
+from journal.signals import daemon_starting, daemon_stopping
+
+logger = logging.getLogger(__name__)
+
+_LONGEST_STOP_S = 20.0
+_OPEN_FILES = 8192
+_LOOPBACK_OF_WILDCARD = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+
+
+def serve(*, bind: str | None, port: int | None, say: Callable[[str], object]) -> None:
+    """Serve until SIGTERM or SIGINT. None stands for the value in the settings."""
+    environment.use_our_settings()
+    home = Home.from_environment()
+    home.prepare()
+
+    def announce(host: str, port: int) -> None:
+        address = Address(_LOOPBACK_OF_WILDCARD.get(host, host), port, os.getpid(), views.INSTANCE)
+        home.publish(address)
+        say(
+            f"Emerge is running at {address.url} (home: {home.path})\n"
+            f"MCP:     {address.url}/mcp\n"
+            f"Sign in: {address.url}{credentials.new_sign_in_path()}"
+        )
+
+    with home.locked():
+        django.setup()
+        _migrate(home)
+        _allow_many_connections()
+        from emerge_site.asgi import application
+
+        DaemonServer(
+            application,
+            bind=bind or settings.EMERGE_DAEMON_BIND,
+            port=settings.EMERGE_PORT if port is None else port,
+            handle_signals=threading.current_thread() is threading.main_thread(),
+            on_bound=_start,
+            on_serving=announce,
+            on_stopping=_stop,
+        ).run()
+
+
+def _migrate(home: Home) -> None:
+    # This thread's connection stays open, which spares each request a WAL checkpoint on closing.
+    try:
+        call_command("migrate", verbosity=0, interactive=False)
+    except DatabaseError as error:
+        raise EmergeError(
+            f"The database {home.database} cannot be used: {error}. "
+            "Restore a copy of it, or move it away to start afresh."
+        ) from None
+
+
+def _allow_many_connections() -> None:
+    """Each stream is an open file, and a shell often allows only 256 or 1,024."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(_OPEN_FILES, hard)
+        if 0 <= soft < wanted:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
+def _start() -> None:
+    try:
+        daemon_starting.send(None)
+    except BaseException:
+        # The receivers that did start may hold threads and processes.
+        _stop()
+        raise
+
+
+def _stop() -> None:
+    watchdog = threading.Timer(_LONGEST_STOP_S, _abandon)
+    watchdog.daemon = True
+    watchdog.start()
+    daemon_stopping.send_robust(None)
+
+
+def _abandon() -> None:
+    logger.error("Work was still running %.0f s after the stop; exiting now.", _LONGEST_STOP_S)
+    os._exit(1)

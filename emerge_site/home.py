@@ -1,0 +1,115 @@
+"""The daemon's folder: its token, its lock, and the note of where it listens."""
+
+import json
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import psutil
+
+from emerge_site import environment
+from journal.errors import ConflictError, EmergeError
+
+
+@dataclass(frozen=True)
+class Address:
+    host: str
+    port: int
+    pid: int
+    # Random for each run and repeated by /health, which tells this daemon from any other program.
+    instance: str
+
+    @property
+    def url(self) -> str:
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return f"http://{host}:{self.port}"
+
+
+class Home:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.database = path / "emerge.sqlite3"
+        self.connectors = path / "connectors"
+        self._token = path / "token"
+        self._lock = path / "daemon.lock"
+        self._address = path / "daemon.json"
+
+    @classmethod
+    def from_environment(cls) -> "Home":
+        return cls(environment.path("EMERGE_HOME", Path("~/.emerge")))
+
+    def prepare(self) -> None:
+        """Make what is missing, and close the folder and its token to other users."""
+        from filelock import FileLock  # Slow to import, and no client command needs it.
+
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            self.path.chmod(0o700)
+            self.connectors.mkdir(exist_ok=True)
+            with FileLock(self.path / "token.lock"):
+                if not self.token():
+                    self._token.write_text(secrets.token_hex(32), encoding="ascii")
+            self._token.chmod(0o600)
+        except OSError as error:
+            raise EmergeError(
+                f"{self.path} cannot be Emerge's home: {error.strerror}. "
+                "Set EMERGE_HOME to a folder of your own."
+            ) from None
+
+    def token(self) -> str:
+        """The bearer token, or an empty string while the home has none."""
+        try:
+            return self._token.read_text(encoding="ascii").strip()
+        except (FileNotFoundError, NotADirectoryError):
+            return ""
+        except (OSError, UnicodeDecodeError) as error:
+            raise EmergeError(
+                f"{self._token} cannot be read: {error}. Delete it, and `emerge serve` makes another."
+            ) from None
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Be the one daemon of this home. The system frees the lock however the process ends."""
+        from filelock import FileLock, Timeout
+
+        try:
+            held = FileLock(self._lock).acquire(blocking=False)
+        except Timeout:
+            address = self.address()
+            where = f" at {address.url} (pid {address.pid})" if address else ""
+            raise ConflictError(
+                f"Emerge is already running on {self.path}{where}. "
+                "Run `emerge stop`, or set EMERGE_HOME to another folder."
+            ) from None
+        with held:
+            self._address.unlink(missing_ok=True)
+            try:
+                yield
+            finally:
+                self._address.unlink(missing_ok=True)
+
+    def publish(self, address: Address) -> None:
+        draft = self._address.with_suffix(".draft")
+        draft.write_text(json.dumps({"url": address.url, **asdict(address)}), encoding="utf-8")
+        draft.replace(self._address)
+
+    def address(self) -> Address | None:
+        """Where the last daemon said that it listens. It may have died since."""
+        try:
+            note = json.loads(self._address.read_bytes())
+            return Address(str(note["host"]), int(note["port"]), int(note["pid"]), note["instance"])
+        except (OSError, ValueError, KeyError, TypeError):
+            return None
+
+    def daemon_process(self) -> psutil.Process | None:
+        """The daemon, healthy or not. Pids are reused, so the process must have our lock open."""
+        if (address := self.address()) is None:
+            return None
+        try:
+            process = psutil.Process(address.pid)
+            open_files = {Path(file.path) for file in process.open_files()}
+        except (psutil.Error, ValueError):
+            return None
+        return process if self._lock.resolve() in open_files else None

@@ -1,0 +1,148 @@
+"""Daphne, with a limit on request bodies, a reason when it cannot listen, and a clean stop."""
+
+import asyncio
+import json
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from daphne import http_protocol
+from daphne.endpoints import build_endpoint_description_strings
+from daphne.server import Server, twisted_loop
+from django.conf import settings
+from twisted.internet.defer import Deferred
+
+from emerge_site.access import Application
+from journal.errors import EmergeError
+
+# How long a stop waits for replies that are still being worked on.
+_GRACE_S = 3.0
+_TICK_S = 0.05
+
+
+class LimitedRequest(http_protocol.WebRequest):
+    """Refuses a large body as it arrives. Daphne would hold all of it before any route ran."""
+
+    _received = 0
+    _refused = False
+
+    def gotLength(self, length: int | None) -> None:
+        # Twisted would parse a form, from anyone, for a result that nothing reads.
+        self._parsePOSTFormSubmission = False
+        super().gotLength(length)
+        if length is not None and length > settings.EMERGE_MAX_REQUEST_BYTES:
+            self.requestHeaders.removeHeader(b"expect")
+            self._refuse()
+
+    def handleContentChunk(self, data: bytes) -> None:
+        if self._refused:
+            return
+        self._received += len(data)
+        if self._received > settings.EMERGE_MAX_REQUEST_BYTES:
+            self._refuse()
+        else:
+            super().handleContentChunk(data)
+
+    def requestReceived(self, command: bytes, path: bytes, version: bytes) -> None:
+        if self._refused:
+            self.loseConnection()
+        else:
+            super().requestReceived(command, path, version)
+
+    def _refuse(self) -> None:
+        """Answer now but read on: closing on a client that still sends would lose the answer."""
+        self._refused = True
+        self.content.truncate(0)
+        error = (
+            f"The request is larger than the limit of {settings.EMERGE_MAX_REQUEST_BYTES} bytes. "
+            "Put large data in a file and send its path, or raise EMERGE_MAX_REQUEST_BYTES."
+        )
+        body = json.dumps({"ok": False, "error": error}).encode()
+        self.transport.write(
+            b"HTTP/1.1 413 Content Too Large\r\nContent-Type: application/json\r\n"
+            b"Content-Length: %d\r\nConnection: close\r\n\r\n%b" % (len(body), body)
+        )
+
+
+class DaemonServer(Server):
+    """Calls `on_bound` and `on_stopping` off the event loop, and `on_serving` on it."""
+
+    def __init__(
+        self,
+        application: Application,
+        *,
+        bind: str,
+        port: int,
+        handle_signals: bool,
+        on_bound: Callable[[], None],
+        on_serving: Callable[[str, int], None],
+        on_stopping: Callable[[], None],
+    ) -> None:
+        (endpoint,) = build_endpoint_description_strings(host=bind, port=port)
+        super().__init__(
+            application,
+            endpoints=[f"{endpoint}:backlog=1024"],
+            signal_handlers=handle_signals,
+            request_buffer_size=2**16,
+            ready_callable=self._ready,
+            server_name="emerge",
+        )
+        self._wanted = f"{bind}:{port}"
+        self._on_bound, self._on_serving, self._on_stopping = on_bound, on_serving, on_stopping
+        self._listen_failure = ""
+
+    def run(self) -> None:
+        # Daphne's factory looks this name up for each connection, and offers no other way in.
+        http_protocol.WebRequest = LimitedRequest
+        super().run()
+        if self._listen_failure:
+            raise EmergeError(
+                f"Emerge cannot listen on {self._wanted}: {self._listen_failure}. Choose another "
+                "address with --port or --bind (EMERGE_PORT, EMERGE_DAEMON_BIND)."
+            )
+
+    def listen_success(self, port: Any) -> None:
+        super().listen_success(port)
+        self._port = port
+
+    def listen_error(self, failure: Any) -> None:
+        cause = getattr(failure.value, "socketError", failure.value)
+        self._listen_failure = getattr(cause, "strerror", None) or str(cause)
+        self.stop()
+
+    def kill_all_applications(self) -> Deferred[None]:
+        """Replaces Daphne's, which breaks off at a connection with a half-received request."""
+        return Deferred.fromFuture(twisted_loop.create_task(self._wind_down()))
+
+    def _ready(self) -> None:
+        self._on_bound()
+        # By the time the loop runs, the signal handlers are in place.
+        twisted_loop.call_soon(self._on_serving, *self.listening_addresses[0])
+
+    async def _wind_down(self) -> None:
+        self._port.stopListening()
+        # A thread of its own, because calls in flight may have taken all of the loop's.
+        with ThreadPoolExecutor(1) as thread:
+            await twisted_loop.run_in_executor(thread, self._on_stopping)
+        deadline = twisted_loop.time() + _GRACE_S
+        while self._owes_a_reply() and twisted_loop.time() < deadline:
+            await asyncio.sleep(_TICK_S)
+        # One more turn of the loop puts the last replies on the wire.
+        await asyncio.sleep(_TICK_S)
+        running = [task for details in self.connections.values() if (task := _task_of(details))]
+        for task in running:
+            task.cancel()
+        if running:
+            await asyncio.wait(running, timeout=_GRACE_S)
+
+    def _owes_a_reply(self) -> bool:
+        return any(
+            isinstance(request, LimitedRequest) and not request.startedWriting
+            for request, details in self.connections.items()
+            if _task_of(details) and "disconnected" not in details
+        )
+
+
+def _task_of(connection: dict[str, Any]) -> asyncio.Task[None] | None:
+    task: asyncio.Task[None] | None = connection.get("application_instance")
+    return task if task and not task.done() else None

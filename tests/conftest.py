@@ -1,0 +1,51 @@
+import os
+import shutil
+from contextlib import ExitStack
+
+import hypothesis
+import pytest
+
+from tests.daemon import Daemon
+
+hypothesis.settings.register_profile(
+    "emerge",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[hypothesis.HealthCheck.too_slow],
+)
+hypothesis.settings.load_profile("emerge")
+
+
+def require(program):
+    """The program's path. Without it the test skips, or fails in CI."""
+    if path := shutil.which(program):
+        return path
+    give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+    return give_up(f"This test needs {program}, which is not on PATH.")
+
+
+@pytest.fixture(scope="session")
+def daemon(tmp_path_factory):
+    """One daemon for each test process. Use connector names and project folders of your own."""
+    with Daemon(tmp_path_factory.mktemp("shared-daemon")) as shared:
+        yield shared
+
+
+@pytest.fixture
+def new_daemon(tmp_path_factory):
+    """`new_daemon(**env)` gives a private daemon that is not started yet."""
+    with ExitStack() as cleanup:
+
+        def make(**env):
+            private = Daemon(tmp_path_factory.mktemp("daemon"), **env)
+            cleanup.callback(private.stop)
+            return private
+
+        yield make
+
+
+@pytest.fixture
+def start_daemon(new_daemon):
+    """`start_daemon(**env)` gives a private, running daemon."""
+    return lambda **env: new_daemon(**env).start()
