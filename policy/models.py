@@ -14,7 +14,7 @@ class IntentQuerySet(models.QuerySet["Intent"]):
             return self.get(signature=str(signature))
         except Intent.DoesNotExist:
             raise NotFoundError(
-                f"There is no intent {signature}. `emerge intents` and icc_find list the known ones."
+                f"There is no intent {signature}. `emerge intents` and icc_find list them."
             ) from None
 
     def recent_first(self) -> "IntentQuerySet":

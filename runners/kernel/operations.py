@@ -1,0 +1,46 @@
+"""The single operations of step pipelines."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+from typing import Any
+
+from . import failures
+from .values import LARGEST_RESULT, ResultError
+
+
+def shell(command: str, env: dict[str, str]) -> dict[str, Any]:
+    try:
+        done = subprocess.run(command, shell=True, env={**os.environ, **env}, capture_output=True)
+        value = {"stdout": _text(done.stdout), "stderr": _text(done.stderr)}
+    except (OSError, ValueError, ResultError) as error:
+        return {"failure": failures.describe(error, "")}
+    return {"value": {"exit_code": done.returncode, **value}}
+
+
+def http(method: str, url: str, headers: dict[str, str], body: str | None) -> dict[str, Any]:
+    # Imported here because it would double every kernel's start-up time.
+    import urllib.error
+    import urllib.request
+    from http.client import HTTPException
+
+    try:
+        data = None if body is None else body.encode()
+        try:
+            response = urllib.request.urlopen(
+                urllib.request.Request(url, data, headers, method=method)
+            )
+        except urllib.error.HTTPError as error_response:
+            response = error_response
+        with response:
+            text = _text(response.read(LARGEST_RESULT + 1), response.headers.get_content_charset())
+    except (OSError, ValueError, LookupError, HTTPException, ResultError) as error:
+        return {"failure": failures.describe(error, "")}
+    return {"value": {"status": response.status, "text": text}}
+
+
+def _text(data: bytes, charset: str | None = None) -> str:
+    if len(data) > LARGEST_RESULT:
+        raise ResultError("The step's output is over 16 MiB.")
+    return data.decode(charset or "utf-8", "replace")

@@ -1,0 +1,83 @@
+"""Who is calling, and where their code runs."""
+
+import hashlib
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote
+
+from django.conf import settings
+
+from journal.errors import InvalidInputError
+
+DEFAULT_PROFILE = "default"
+_LONGEST_SESSION = 200
+
+
+@dataclass(frozen=True)
+class Place:
+    """A project folder, an interpreter and a target profile."""
+
+    folder: Path
+    python: str
+    profile: str
+    # The same in every git worktree of a repository.
+    key: str
+
+
+@dataclass(frozen=True)
+class Caller:
+    session: str
+    folder: Path
+    # The id that the client gave this tool call, if any.
+    call_id: str = ""
+
+    @classmethod
+    def of_request(cls, headers: Mapping[str, str], *, call_id: str = "") -> "Caller":
+        session = headers.get("x-emerge-session") or settings.EMERGE_SESSION_ID
+        if len(session) > _LONGEST_SESSION:
+            raise InvalidInputError(f"X-Emerge-Session is over {_LONGEST_SESSION} characters.")
+        # Header values arrive as Latin-1, whatever the client meant.
+        named = headers.get("x-emerge-project", "").encode("latin-1").decode(errors="replace")
+        folder = Path(unquote(named)) if named else settings.EMERGE_DEFAULT_PROJECT
+        return cls(session, folder, call_id)
+
+    def place(self, profile: str = DEFAULT_PROFILE) -> Place:
+        if profile != DEFAULT_PROFILE:
+            raise InvalidInputError(
+                f"There is no target_profile {profile!r}, so nothing ran. "
+                f"Known profiles: {DEFAULT_PROFILE}."
+            )
+        if not (self.folder.is_absolute() and self.folder.is_dir()):
+            raise InvalidInputError(
+                f"The project folder {self.folder} does not exist. "
+                "X-Emerge-Project must be the full path of a folder."
+            )
+        folder = self.folder.resolve()
+        main = _in_main_worktree(folder)
+        # Our own interpreter goes unnamed, so that a place outlives a reinstall.
+        identity = f"{main}\0{_chosen_python(main)}\0{profile}"
+        key = hashlib.sha256(identity.encode(errors="surrogateescape")).hexdigest()[:12]
+        return Place(folder, _chosen_python(folder) or sys.executable, profile, key)
+
+
+def _chosen_python(folder: Path) -> str:
+    if settings.EMERGE_PYTHON:
+        return str(settings.EMERGE_PYTHON)
+    own = folder / ".venv" / "bin" / "python"
+    return str(own) if own.exists() else ""
+
+
+def _in_main_worktree(folder: Path) -> Path:
+    """The folder of the main worktree that corresponds to this one."""
+    top = next((up for up in (folder, *folder.parents) if (up / ".git").exists()), None)
+    if top is None or (top / ".git").is_dir():
+        return folder
+    try:
+        own = top / (top / ".git").read_text().removeprefix("gitdir:").strip()
+        common = (own / (own / "commondir").read_text().strip()).resolve()
+    except (OSError, ValueError):
+        # A submodule has a .git file too, but no common directory.
+        return folder
+    return (common.parent if common.name == ".git" else common) / folder.relative_to(top)

@@ -1,0 +1,43 @@
+"""Ending every process that users' code started, even when the daemon is killed.
+
+Each kernel's environment holds a mark, which its descendants inherit. Run by path, this file
+waits for its standard input to close, which happens however the daemon ends, and then kills
+whatever carries the daemon's mark.
+"""
+
+import contextlib
+import os
+import signal
+import sys
+
+import psutil
+
+MARK_VARIABLE = "EMERGE_PROCESS_MARK"
+_ROUNDS = 20
+
+
+def kill_marked(mark: str) -> None:
+    """Kill the processes whose mark starts with this one, their descendants and their groups."""
+    for _ in range(_ROUNDS):
+        marked = [
+            process
+            for process in psutil.process_iter(["environ"])
+            if (process.info["environ"] or {}).get(MARK_VARIABLE, "").startswith(mark)
+        ]
+        if not marked:
+            return
+        # The whole tree is listed first: a killed parent no longer leads to its children.
+        doomed = set(marked)
+        for process in marked:
+            with contextlib.suppress(psutil.Error):
+                doomed.update(process.children(recursive=True))
+        for process in doomed:
+            with contextlib.suppress(psutil.Error, OSError):
+                if os.getpgid(process.pid) == process.pid:
+                    os.killpg(process.pid, signal.SIGKILL)
+                process.kill()
+
+
+if __name__ == "__main__":
+    sys.stdin.buffer.read()
+    kill_marked(sys.argv[1])

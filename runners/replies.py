@@ -1,0 +1,48 @@
+"""What a kernel says about one request."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+
+class Failure(BaseModel):
+    kind: str
+    summary: str
+    traceback: str = ""
+    line: int | None = None
+
+
+class Output(BaseModel):
+    text: str = ""
+    # The size before the cap cut it.
+    size: int = 0
+    limit: int = 0
+
+    @property
+    def truncated(self) -> bool:
+        return self.size > self.limit
+
+
+class Reply(BaseModel):
+    stdout: Output = Output()
+    stderr: Output = Output()
+    failure: Failure | None = None
+    value: Any = None
+    # False when the code did not compile.
+    ran: bool = True
+    # The process ended or was killed, so nobody knows how far the code got.
+    died: bool = False
+    # A change that the code was seen to make, and the programs that it started.
+    change: str = ""
+    programs: list[list[str]] = []
+
+    # From `exec`: the variable that held `value`, the earlier statements that the code needs,
+    # or why it cannot stand without its session, and what changed in the namespace.
+    result_name: str = ""
+    prelude: list[str] = []
+    obstacle: str = ""
+    checkpoint: dict[str, dict[str, Any] | None] = {}
+    # From `restore`.
+    lost: list[str] = []
+    # From `unload`.
+    reusable: bool = False

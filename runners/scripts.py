@@ -1,0 +1,32 @@
+"""Reading the file that a `script_ref` names."""
+
+import tokenize
+from pathlib import Path
+
+from django.conf import settings
+
+from journal.errors import InvalidInputError, NotFoundError
+
+
+def read_script(reference: str, project: Path) -> tuple[Path, str]:
+    """The path and text of a script under an allowed root. Links are followed first."""
+    roots = settings.EMERGE_SCRIPT_ROOTS or [
+        project,
+        settings.EMERGE_CONNECTOR_ROOT,
+        settings.EMERGE_HOME / "assets",
+    ]
+    try:
+        path = (project / Path(reference).expanduser()).resolve()
+        if not any(path.is_relative_to(root.resolve()) for root in roots):
+            raise InvalidInputError(
+                f"script_ref {path} is outside the allowed roots ({', '.join(map(str, roots))}). "
+                "Move it there, or add its folder to EMERGE_SCRIPT_ROOTS."
+            )
+        if not path.is_file():
+            raise NotFoundError(f"script_ref {path} is not a file.")
+        if path.stat().st_size > settings.EMERGE_MAX_REQUEST_BYTES:
+            raise InvalidInputError(f"script_ref {path} is over EMERGE_MAX_REQUEST_BYTES.")
+        with tokenize.open(path) as script:
+            return path, script.read()
+    except (OSError, SyntaxError, ValueError, RuntimeError) as error:
+        raise InvalidInputError(f"script_ref {reference!r} cannot be read: {error}") from error
