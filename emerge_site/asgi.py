@@ -7,13 +7,12 @@ from channels.routing import ProtocolTypeRouter, URLRouter
 from django.core.handlers.asgi import ASGIHandler
 from django.urls import re_path
 
+from cockpit.stream import EventStream
 from emerge_site.access import AccessControl
 from mcp_endpoint import transport
 
 
 class NoSuchSocket(AsyncWebsocketConsumer):
-    channel_layer_alias = ""
-
     async def connect(self) -> None:
         await self.close()
 
@@ -26,6 +25,7 @@ def _router(routes: dict[str, Any]) -> URLRouter:
 
 _HTTP = {
     r"^mcp/?$": transport.application,
+    r"^api/events$": EventStream.as_asgi(),
     r"": ASGIHandler(),
 }
 _WEBSOCKET = {r"": NoSuchSocket.as_asgi()}

@@ -66,7 +66,8 @@ class Home:
             return ""
         except (OSError, UnicodeDecodeError) as error:
             raise EmergeError(
-                f"{self._token} cannot be read: {error}. Delete it, and `emerge serve` makes another."
+                f"{self._token} cannot be read: {error}. "
+                "Delete it, and `emerge serve` makes another."
             ) from None
 
     @contextmanager

@@ -35,7 +35,8 @@ class DaemonClient:
             return cls(home, address)
         if process := home.daemon_process():
             raise NotRunningError(
-                f"Emerge (pid {process.pid}) does not answer. Run `emerge stop`, then `emerge serve`."
+                f"Emerge (pid {process.pid}) does not answer. "
+                "Run `emerge stop`, then `emerge serve`."
             )
         raise NotRunningError(
             f"Emerge is not running on {home.path}. Start it with `emerge serve`."

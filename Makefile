@@ -1,0 +1,43 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/.installed
+
+.PHONY: run demo test lint bench constraints
+
+run: $(INSTALLED)
+	$(BIN)/emerge serve
+
+demo: $(INSTALLED)
+	$(BIN)/emerge demo
+
+test: $(INSTALLED)
+	$(BIN)/pytest -n 2 $(ARGS)
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	home=$$(mktemp -d) && trap 'rm -rf "$$home"' EXIT && \
+		EMERGE_HOME="$$home" $(BIN)/python manage.py makemigrations --check --dry-run
+
+bench: $(INSTALLED)
+	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+# Pins the newest versions that pyproject.toml allows.
+constraints:
+	venv=$$(mktemp -d) && trap 'rm -rf "$$venv"' EXIT && \
+		$(PYTHON) -m venv "$$venv" && "$$venv/bin/pip" install --quiet --editable '.[dev]' && \
+		{ head -n 1 constraints.txt && "$$venv/bin/pip" freeze --exclude-editable; } > "$$venv/pins" && \
+		cp "$$venv/pins" constraints.txt
+
+$(INSTALLED): pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
+	@touch $@
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \
+		echo "Emerge needs Python 3.11 or newer, and $(PYTHON) is $$($(PYTHON) --version 2>/dev/null || echo missing)." \
+			"Name another: make $(MAKECMDGOALS) PYTHON=python3.12" >&2; exit 1; }
+	$(PYTHON) -m venv $(VENV)

@@ -1,0 +1,58 @@
+"""The HTTP API. Every failure has one shape: {"ok": false, "error": "the cause and the fix"}."""
+
+import json
+import logging
+from importlib.metadata import version
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from ninja import NinjaAPI
+from ninja.errors import HttpError, ValidationError
+
+from cockpit.api import intents, jobs, status, thresholds
+from journal.errors import ConflictError, EmergeError, NotFoundError
+
+logger = logging.getLogger(__name__)
+
+# The interactive docs page would load its scripts from a CDN.
+api = NinjaAPI(title="Emerge", version=version("emerge"), docs_url=None)
+for _subject in (status, intents, thresholds, jobs):
+    api.add_router("", _subject.router)
+
+
+def no_such_route(request: HttpRequest) -> HttpResponse:
+    return _failure(404, f"There is no {request.path}. /api/openapi.json lists the routes.")
+
+
+@api.exception_handler(Exception)
+@api.exception_handler(HttpError)
+@api.exception_handler(ValidationError)
+def _explain(request: HttpRequest, error: Exception) -> HttpResponse:
+    match error:
+        case NotFoundError():
+            return _failure(404, str(error))
+        case ConflictError():
+            return _failure(409, str(error))
+        case EmergeError():
+            return _failure(400, str(error))
+        case ValidationError():
+            problems = "; ".join(_name_the_field(problem) for problem in error.errors)
+            return _failure(400, f"The request is not valid: {problems}.")
+        case HttpError(__cause__=json.JSONDecodeError() | UnicodeDecodeError() as cause):
+            return _failure(400, f"The body is not valid JSON: {cause}.")
+        case HttpError():
+            return _failure(error.status_code, str(error))
+    logger.error("%s %s failed", request.method, request.path, exc_info=error)
+    return _failure(500, f"Emerge failed with {type(error).__name__}. See the daemon's output.")
+
+
+def _name_the_field(problem: dict[str, Any]) -> str:
+    source, *field = problem["loc"]
+    if source == "body":
+        # The first part is the name of the view's parameter, which means nothing to a caller.
+        field = field[1:]
+    return f"{'.'.join(map(str, field)) or source}: {problem['msg']}"
+
+
+def _failure(status_code: int, error: str) -> HttpResponse:
+    return JsonResponse({"ok": False, "error": error}, status=status_code)

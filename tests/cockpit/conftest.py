@@ -1,0 +1,20 @@
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.conftest import require
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Per module, because Playwright keeps an event loop running, under which the ORM refuses."""
+    chromium = require("chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_context() as context:
+        yield context.new_page()
