@@ -17,6 +17,8 @@ class InvalidInputError(EmergeError):
         for problem in error.errors():
             field = ".".join(str(part) for part in problem["loc"])
             message = problem["msg"].removeprefix("Value error, ")
+            if problem["type"] == "extra_forbidden":
+                message = "this name is not known, so check its spelling"
             problems.append(f"{field}: {message}" if field else message)
         return cls(f"{subject}: {'; '.join(problems)}.")
 

@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -55,15 +56,18 @@ class Hub:
 
     def announce(self, announcement: Announcement) -> None:
         with self._lock:
-            loops = [loop for loop in self._listeners if not loop.is_closed()]
+            loops = list(self._listeners)
         for loop in loops:
-            loop.call_soon_threadsafe(self._deliver, loop, announcement)
+            # A reader's loop may have closed, and that must not fail the writer.
+            with suppress(RuntimeError):
+                loop.call_soon_threadsafe(self._deliver, loop, announcement)
 
     def _deliver(self, loop: asyncio.AbstractEventLoop, announcement: Announcement) -> None:
         with self._lock:
             listeners = list(self._listeners.get(loop, ()))
         for listener in listeners:
-            listener(announcement)
+            # A callback each, so that one which raises costs the others nothing.
+            loop.call_soon(listener, announcement)
 
 
 hub = Hub()

@@ -13,7 +13,8 @@ from journal.models import Job, JobQuerySet, JobState
 from journal.redaction import redact, redact_json
 
 LEASE = timedelta(minutes=5)
-FIRST_BACK_OFF = timedelta(seconds=2)
+FIRST_BACK_OFF_S = 2
+LONGEST_BACK_OFF_S = 3600
 
 # Set when a job is committed, so that the worker need not poll.
 arrived = threading.Event()
@@ -21,12 +22,16 @@ arrived = threading.Event()
 
 @transaction.atomic
 def enqueue(kind: str, *, key: str, payload: object = None, max_attempts: int = 3) -> Job:
-    """Queue a job in the current transaction. An unfinished one with this key stands for it."""
+    """Queue a job in the current transaction.
+
+    An unfinished one with this key stands for it, and takes the new payload. If that one is
+    running with another payload, it is queued again when it finishes.
+    """
     stored = redact_json(payload or {})
     job, created = Job.objects.unfinished().get_or_create(
         kind=kind, key=key, defaults={"payload": stored, "max_attempts": max_attempts}
     )
-    if not created and job.state == JobState.QUEUED and job.payload != stored:
+    if not created and job.payload != stored:
         job.payload = stored
         job.save(update_fields=["payload"])
     transaction.on_commit(arrived.set)
@@ -43,21 +48,32 @@ def claim(kinds: Collection[str], *, lease: timedelta = LEASE) -> Job | None:
         if job.attempts >= job.max_attempts:
             fail(job, "Its worker stopped before it finished.")
         elif _held(job).update(state=JobState.RUNNING, attempts=job.attempts + 1, due=now + lease):
-            job.refresh_from_db()
+            # Reading the whole row back could adopt a claim that someone else has made since.
+            job.state, job.attempts, job.due = JobState.RUNNING, job.attempts + 1, now + lease
+            job.refresh_from_db(fields=["payload"])
             return job
 
 
+@transaction.atomic
 def finish(job: Job) -> bool:
     """Mark a claimed job done. False if its lease has gone to someone else."""
-    return bool(_held(job).update(state=JobState.DONE, error=""))
+    row = _held(job).select_for_update().first()
+    if row is None:
+        return False
+    _held(job).update(state=JobState.DONE, error="")
+    if row.payload != job.payload:
+        enqueue(job.kind, key=job.key, payload=row.payload, max_attempts=job.max_attempts)
+    return True
 
 
 @transaction.atomic
 def fail(job: Job, error: str) -> None:
     """Put a claimed job back for a later try, or among the dead letters after its last."""
-    error = redact(error)
+    # A file name that is not UTF-8 reaches a message as surrogates, which no database takes.
+    error = redact(error).encode(errors="backslashreplace").decode()
     if job.attempts < job.max_attempts:
-        due = timezone.now() + FIRST_BACK_OFF * 4 ** (job.attempts - 1)
+        back_off_s = min(FIRST_BACK_OFF_S * 4 ** (job.attempts - 1), LONGEST_BACK_OFF_S)
+        due = timezone.now() + timedelta(seconds=back_off_s)
         _held(job).update(state=JobState.QUEUED, due=due, error=error)
     elif _held(job).update(state=JobState.DEAD, error=error):
         events.record("job_dead", job_id=job.pk, job_kind=job.kind, key=job.key, error=error)

@@ -1,75 +1,71 @@
 """Taking secrets out of text before it is stored.
 
-A secret gives way to a mark, and nothing around it changes, so redacted code still parses. A
-secret that is the value of an environment variable gets a mark that names the variable, from
-which the crystallizer can write an environment reference.
+A secret gives way to a mark, and nothing around it changes. In Python code only strings and
+comments are touched, so it still parses. A secret that is the value of an environment variable
+gets a mark that names the variable, from which the crystallizer can write an environment reference.
 """
 
 import functools
 import os
 import re
+import symtable
+from bisect import bisect_right
+from collections.abc import Iterator
 from typing import Any
 
 from django.conf import settings
 
+from journal import secret_patterns
+from journal.secret_patterns import Span
+
 MARK = re.compile(r"\[REDACTED:[\w:-]+\]")
 ENVIRONMENT_MARK = re.compile(r"\[REDACTED:env:(\w+)\]")
 
-_SECRET_WORD = (
-    r"(?:passw(?:or)?d|passphrase|secret|token|credentials?|authorization"
-    r"|(?:api|access|secret|private|license|signing)[_-]?key)"
-)
-_SECRET_NAME = re.compile(rf"(?:{_SECRET_WORD}|[_-](?:pass|pwd))$", re.IGNORECASE)
-_HINT = re.compile(rf"{_SECRET_WORD}|bearer|basic|://|auth", re.IGNORECASE)
+_TOKEN_MARK = "[REDACTED:token]"
+_SECRET_MARK = "[REDACTED:secret]"
 _SHORTEST_VARIABLE = 8
+# A known secret this long is no name or number that code would hold by chance.
+_UNMISTAKABLE = 20
+_WORD = re.compile(r"[A-Za-z_-]+")
 
-_TOKEN = re.compile(
-    r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?:[\w+/=\s:,]|\\[nr]|-(?!-))*"
-    r"(?:-----END [A-Z ]*PRIVATE KEY-----)?"
-    r"|\b(?:(?:AKIA|ASIA)[A-Z0-9]{16}\b"
-    r"|gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,}|glpat-[\w-]{20,}"
-    r"|sk-(?=[\w-]{0,200}\d)[\w-]{20,}|[sr]k_(?:live|test)_\w{10,}"
-    r"|xox[abeprs]-[\w-]{10,}|AIza[\w-]{35}|npm_\w{36}|pypi-[\w-]{50,}|hf_[A-Za-z]{30,}"
-    r"|eyJ[\w-]{8,2000}\.eyJ[\w-]{8,}\.[\w-]*)"
+_LITERAL = re.compile(
+    r"#(?P<comment>[^\n]*)"
+    r"|(?P<format>\b(?:r?f|fr))?(?P<quote>\"\"\"|'''|\"|')"
+    r"(?P<body>(?:[^\\'\"]++|\\.|(?!(?P=quote))['\"])*+)(?P=quote)",
+    re.DOTALL | re.IGNORECASE,
 )
-# In each of these, the group named `secret` is what goes.
-_IN_CONTEXT = [
-    re.compile(pattern, re.IGNORECASE)
-    for pattern in (
-        r"://[^\s/:@'\"]{0,200}:(?P<secret>[^\s/@'\"{}$]+)@",
-        r"\b(?:bearer|basic|token) (?P<secret>(?=[\w.~+/-]{0,200}[\d=])[\w.~+/-]{8,}=*)",
-        r"\bauth\s*=\s*\(\s*['\"][^'\"\n]*['\"]\s*,\s*['\"](?P<secret>[^'\"\n]+)['\"]",
-        # A quoted value under a telling name, in code, JSON or YAML.
-        rf"{_SECRET_WORD}(?:['\"]\]?)?(?:\s*:\s*str)?\s*[:=]\s*b?(?P<quote>['\"])"
-        r"(?!(?:bearer|basic|token) |[\s+,)]|\{\w*\}|\$\{?\w|%s)"
-        r"(?P<secret>(?:\\.|(?!(?P=quote))[^\\\n]){4,})(?P=quote)",
-        # A bare value: in a query string, after a flag, or in an env file or connection string.
-        rf"(?:[?&;]\w{{0,40}}|--[\w-]{{0,40}}){_SECRET_WORD}=(?P<secret>[^\s&;'\"{{}}$%\\]{{4,}})",
-        rf"{_SECRET_WORD}(?:=|: )(?P<secret>(?=[\w+/!@#-]{{0,200}}\d)[\w+/!@#-]{{6,}}+=*)"
-        r"(?![.(\[,)])",
-    )
-]
+_FIELD = re.compile(r"\{\{|\}\}|\{(?P<code>[^{}]*+)\}?")
 
 
 def redact(text: str) -> str:
-    for secret, mark in _known_secrets():
-        text = text.replace(secret, mark)
-    text = _TOKEN.sub("[REDACTED:token]", text)
-    if _HINT.search(text):
-        for pattern in _IN_CONTEXT:
-            text = pattern.sub(_mark_secret, text)
-    return text
+    known = _known_secrets()
+    certain = dict.fromkeys(secret_patterns.by_shape(text), _TOKEN_MARK)
+    likely = dict.fromkeys(secret_patterns.by_context(text), _SECRET_MARK)
+    for secret, mark in known.items():
+        # A password such as "postgres" is also a word, so it goes only where a password stands.
+        if secret in text and (len(secret) >= _UNMISTAKABLE or not _WORD.fullmatch(secret)):
+            spans = (match.span() for match in re.finditer(re.escape(secret), text))
+            (certain if len(secret) >= _UNMISTAKABLE else likely).update(dict.fromkeys(spans, mark))
+    if likely and _is_python(text):
+        likely = _outside_code(text, likely)
+
+    pieces: list[str] = []
+    position = 0
+    found = sorted((likely | certain).items(), key=lambda item: (item[0][0], -item[0][1]))
+    for (start, end), mark in found:
+        if end <= position or MARK.search(text, start, end):
+            continue
+        if start < position:
+            pieces[-1] = _SECRET_MARK
+        else:
+            pieces += [text[position:start], known.get(text[start:end], mark)]
+        position = end
+    return "".join(pieces) + text[position:]
 
 
 def redact_json(value: Any) -> Any:
     """Redact each string in a JSON value, and the whole of one under a telling key."""
-    if isinstance(value, str):
-        return redact(value)
-    if isinstance(value, dict):
-        return {redact(key): _redact_field(key, item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [redact_json(item) for item in value]
-    return value
+    return _redact_under("", value)
 
 
 def holds_secret(text: str) -> bool:
@@ -77,28 +73,60 @@ def holds_secret(text: str) -> bool:
     return bool(MARK.search(redact(text)))
 
 
-def _redact_field(key: str, value: Any) -> Any:
-    redacted = redact_json(value)
-    if isinstance(value, str) and value and _SECRET_NAME.search(key) and not MARK.search(redacted):
-        return "[REDACTED:secret]"
+def _redact_under(key: str, value: Any) -> Any:
+    if isinstance(value, dict):
+        return {redact_json(name): _redact_under(str(name), item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_redact_under(key, item) for item in value]
+    if not isinstance(value, str):
+        return value
+    redacted = redact(value)
+    if key and not MARK.search(redacted) and secret_patterns.is_secret(key, value):
+        return _known_secrets().get(value, _SECRET_MARK)
     return redacted
 
 
-def _mark_secret(match: re.Match[str]) -> str:
-    if "REDACTED" in match[0]:
-        return match[0]
-    start, end = match.span("secret")
-    return (
-        f"{match.string[match.start() : start]}[REDACTED:secret]{match.string[end : match.end()]}"
-    )
+def _is_python(text: str) -> bool:
+    try:
+        # The cheapest way to run the parser: it builds no syntax tree of Python objects.
+        symtable.symtable(text, "<text>", "exec")
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    return True
+
+
+def _outside_code(source: str, found: dict[Span, str]) -> dict[Span, str]:
+    """Keep what lies inside one string or comment. The rest is names and expressions."""
+    literals = [(-1, -1), *_literals(source, 0, len(source))]
+    # An env file or flat YAML can be valid Python too. It calls nothing and imports nothing.
+    settings_file = "(" not in source and "import " not in source
+
+    def stays(start: int, end: int) -> bool:
+        if end <= literals[bisect_right(literals, start, key=lambda span: span[0]) - 1][1]:
+            return True
+        return settings_file and source[end : end + 1] in ("", "\r", "\n", "&", ";")
+
+    return {span: mark for span, mark in found.items() if stays(*span)}
+
+
+def _literals(source: str, start: int, end: int) -> Iterator[Span]:
+    """The text of each comment and string, in order, without an f-string's expressions."""
+    for literal in _LITERAL.finditer(source, start, end):
+        position, stop = literal.span("body" if literal["quote"] else "comment")
+        for field in _FIELD.finditer(source, position, stop) if literal["format"] else ():
+            if field["code"] is not None:
+                yield position, field.start()
+                yield from _literals(source, *field.span("code"))
+                position = field.end()
+        yield position, stop
 
 
 @functools.cache
-def _known_secrets() -> list[tuple[str, str]]:
-    """The daemon's own secrets and those in its environment, longest first."""
-    marks = dict.fromkeys(settings.EMERGE_SECRETS, "[REDACTED:token]")
+def _known_secrets() -> dict[str, str]:
+    """The marks of the daemon's own secrets and of those in its environment."""
+    marks = dict.fromkeys(settings.EMERGE_SECRETS, _TOKEN_MARK)
     for name, value in os.environ.items():
-        telling = _SECRET_NAME.search(name) or name.upper().endswith("_KEY")
+        telling = name.isidentifier() and secret_patterns.is_secret(name, value)
         if telling and len(value) >= _SHORTEST_VARIABLE and not value.startswith("/"):
             marks[value] = f"[REDACTED:env:{name}]"
-    return sorted(marks.items(), key=lambda pair: -len(pair[0]))
+    return marks
