@@ -141,12 +141,16 @@ def still_needed(stage: Stage, standing: Standing, limits: Thresholds) -> list[s
         ("verify", standing.verify_rate, verify),
     ):
         if rate is not None and rate < least:
-            needs.append(f"a {name} rate of {least:.0%} (now {rate:.0%})")
+            needs.append(f"a {name} rate of {percent(least)} (now {percent(rate)})")
     if (fixes := standing.human_fix_rate or 0) > limits.promote_max_human_fix_rate:
-        needs.append(
-            f"at most {limits.promote_max_human_fix_rate:.0%} human fixes (now {fixes:.0%})"
-        )
+        most = limits.promote_max_human_fix_rate
+        needs.append(f"at most {percent(most)} human fixes (now {percent(fixes)})")
     return needs
+
+
+def percent(rate: float) -> str:
+    """With a decimal where needed: 18 of 19 must not read as the 95% that it falls short of."""
+    return f"{round(rate * 100, 1):g}%"
 
 
 def _rate(flags: list[bool]) -> float | None:

@@ -50,6 +50,8 @@ def status(as_json: bool) -> None:
     click.echo(f"Home:    {report['home']}")
     click.echo(f"Intents: {stages or 'none yet'}")
     click.echo(f"Jobs:    {jobs or 'none'}")
+    for problem in report["problems"]:
+        click.echo(f"Problem: {problem}")
 
 
 @click.command()
