@@ -7,9 +7,10 @@ from typing import Any
 from django import template
 from django.utils.timesince import timesince
 
-from policy.lifecycle import Stage
+from policy.lifecycle import Stage, percent
 
 register = template.Library()
+register.filter(percent)
 
 _STAGE_WORDS = {
     Stage.ROLLBACK: "Failing",
@@ -29,11 +30,6 @@ class Argument:
 @register.filter
 def stage_word(stage: str) -> str:
     return _STAGE_WORDS[Stage(stage)]
-
-
-@register.filter
-def percent(rate: float) -> str:
-    return f"{rate:.0%}"
 
 
 @register.filter

@@ -8,6 +8,10 @@ from emerge_site.cli import daemon
 from journal.errors import EmergeError
 
 
+class _BriefUsageError(click.ClickException):
+    exit_code = click.UsageError.exit_code
+
+
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         """Turn every failure, a usage error too, into one line."""
@@ -17,9 +21,7 @@ class _Commands(click.Group):
             raise click.ClickException(str(error)) from None
         except click.UsageError as error:
             command = (error.ctx or ctx).command_path
-            failure = click.ClickException(f"{error.format_message()} See `{command} --help`.")
-            failure.exit_code = error.exit_code
-            raise failure from None
+            raise _BriefUsageError(f"{error.format_message()} See `{command} --help`.") from None
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -33,6 +33,8 @@ def test_a_pipeline_is_shown_with_its_arguments_and_place():
             "No rows",
         ),
         ({"synthesis_skipped_reason": "Its runs differ."}, "No pipeline yet Its runs differ."),
+        ({"stage": "explore"}, "No pipeline yet Comes once it is on trial"),
+        ({"stage": "stable"}, "No pipeline yet It takes three runs that are alike"),
         ({"composed_from": ["a.read.b", "a.write.c"]}, "Runs these in order a.read.b"),
     ],
 )

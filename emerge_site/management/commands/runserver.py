@@ -15,6 +15,10 @@ class Command(runserver.Command):
 
     help = "Runs the daemon as `emerge serve` does, and restarts it when its code changes."
 
+    # Django's `handle` sets these.
+    addr: str
+    port: str
+
     def handle(self, *args: Any, **options: Any) -> None:
         self.default_addr = settings.EMERGE_DAEMON_BIND
         self.default_port = str(settings.EMERGE_PORT)
