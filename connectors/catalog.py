@@ -2,9 +2,12 @@
 
 from typing import Any
 
-from django.db.models import Count
+from django.db.models import Count, Prefetch, QuerySet
 from pydantic import BaseModel
 
+from pipelines import edits, synthesis
+from pipelines.definitions import definition_of
+from pipelines.models import Run, RunOutcome, Version
 from policy import settings_file, thresholds
 from policy.lifecycle import Stage, Thresholds, still_needed
 from policy.models import Intent
@@ -21,6 +24,21 @@ class VersionEntry(BaseModel):
     # A JSON Schema.
     args: dict[str, Any]
     suspended_reason: str
+
+    @classmethod
+    def of(cls, version: Version) -> "VersionEntry":
+        definition = definition_of(version)
+        return cls(
+            version=str(version),
+            state="suspended"
+            if version.suspended_reason and version.state == "active"
+            else version.state,
+            origin=version.origin,
+            place=version.folder,
+            writes=bool(definition.change or version.observed_change),
+            args=definition.parameters.schema,
+            suspended_reason=version.suspended_reason,
+        )
 
 
 class IntentEntry(BaseModel):
@@ -47,6 +65,8 @@ class IntentEntry(BaseModel):
     synthesis_skipped_reason: str
     # The active, suspended and pending ones.
     versions: list[VersionEntry]
+    # The run ids of writes that may or may not have happened.
+    unknown_writes: list[int] = []
 
 
 class PolicyReport(BaseModel):
@@ -61,7 +81,7 @@ def policy_report(
     *, connector: str = "", offset: int = 0, limit: int | None = None
 ) -> PolicyReport:
     """A page of intents, most recently used first, with the counts of all that match."""
-    problem = settings_file.take_up()
+    problems = [*filter(None, [settings_file.take_up()]), *edits.take_up_all()]
     limits = thresholds.current()
     intents = Intent.objects.filter(connector=connector) if connector else Intent.objects.all()
     counted = dict(intents.values_list("stage").annotate(Count("pk")))
@@ -70,12 +90,28 @@ def policy_report(
         intent_count=sum(counted.values()),
         stage_counts={stage.value: counted.get(stage.value, 0) for stage in Stage},
         thresholds=limits,
-        problems=[problem] if problem else [],
-        intents=[_entry(intent, limits) for intent in page],
+        problems=problems,
+        intents=entries_of(page),
     )
 
 
-def _entry(intent: Intent, limits: Thresholds) -> IntentEntry:
+def entries_of(intents: QuerySet[Intent]) -> list[IntentEntry]:
+    limits = thresholds.current()
+    current = Prefetch("versions", Version.objects.current().order_by("state", "pk"))
+    lost = Run.objects.filter(outcome=RunOutcome.UNKNOWN).values_list("intent", "pk")
+    reasons, unknown = synthesis.waiting_reasons(), list(lost)
+    return [
+        _entry(
+            intent,
+            limits,
+            reasons.get(intent.signature, ""),
+            [run for of, run in unknown if of == intent.pk],
+        )
+        for intent in intents.prefetch_related(current).iterator(chunk_size=500)
+    ]
+
+
+def _entry(intent: Intent, limits: Thresholds, reason: str, unknown: list[int]) -> IntentEntry:
     stage, standing = Stage(intent.stage), intent.standing.within(limits)
     return IntentEntry(
         key=intent.signature,
@@ -95,7 +131,8 @@ def _entry(intent: Intent, limits: Thresholds) -> IntentEntry:
         last_transition_reason=intent.last_transition_reason,
         updated_at_ms=int(intent.updated_at.timestamp() * 1000),
         composed_from=[child.signature for child in intent.children()] if intent.composite else [],
-        synthesis_ready=False,
-        synthesis_skipped_reason="",
-        versions=[],
+        synthesis_ready=bool(reason),
+        synthesis_skipped_reason=reason,
+        versions=[VersionEntry.of(version) for version in intent.versions.all()],
+        unknown_writes=unknown,
     )

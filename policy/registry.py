@@ -1,6 +1,6 @@
 """The one writer of intents: evidence, manual moves, composites and thresholds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from django.db import transaction
 from django.dispatch import Signal
@@ -79,10 +79,18 @@ def drop_to_canary(
     `attempted` adds the failed attempt that caused this to the lifetime total.
     """
     intent = _locked(intent)
-    if intent.stage == Stage.STABLE and not intent.frozen:
+    if intent.stage == Stage.STABLE and not (intent.frozen or intent.composite):
         intent.attempts += attempted
         _move(intent, Move(Stage.CANARY, reason), actor, detail=detail)
     return intent
+
+
+@transaction.atomic
+def withdraw_demotion(intent: Intent, *, reasons: Collection[str]) -> None:
+    """Undo a drop to canary whose cause proved false, if that was the intent's last move."""
+    intent = _locked(intent)
+    if intent.last_transition_reason in reasons and not intent.frozen:
+        _move(intent, Move(Stage.STABLE, "failure_withdrawn"), "emerge")
 
 
 @transaction.atomic
@@ -104,6 +112,7 @@ def set_frozen(signature: Signature, frozen: bool, *, actor: str) -> Intent:
         intent.save(update_fields=["frozen"])
         kind = "intent_frozen" if frozen else "intent_unfrozen"
         events.record(kind, subject=intent.signature, actor=actor)
+        _assess(intent, thresholds.current(), actor)
     return intent
 
 
@@ -195,7 +204,8 @@ def _save_evidence(intent: Intent) -> None:
 def _assess(intent: Intent, limits: Thresholds, actor: str) -> None:
     if intent.frozen or intent.composite:
         return
-    if move := next_move(Stage(intent.stage), intent.standing.within(limits), limits):
+    # This ends: a move down empties the standing.
+    while move := next_move(Stage(intent.stage), intent.standing.within(limits), limits):
         _move(intent, move, actor)
 
 

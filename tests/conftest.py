@@ -5,6 +5,7 @@ from contextlib import ExitStack
 import hypothesis
 import pytest
 
+from tests.agent import Agent
 from tests.daemon import Daemon
 
 hypothesis.settings.register_profile(
@@ -49,3 +50,10 @@ def new_daemon(tmp_path_factory):
 def start_daemon(new_daemon):
     """`start_daemon(**env)` gives a private, running daemon."""
     return lambda **env: new_daemon(**env).start()
+
+
+@pytest.fixture
+def agent(daemon, tmp_path):
+    """An MCP client of the shared daemon, with a session, a project and a connector of its own."""
+    with Agent(daemon, tmp_path) as connected:
+        yield connected

@@ -1,0 +1,35 @@
+"""What the agent needs to write a connector's missing pipelines."""
+
+from typing import Any
+
+from django.template.loader import render_to_string
+from pydantic import BaseModel
+
+from connectors import folders
+from journal.errors import InvalidInputError
+from journal.redaction import redact, redact_json
+from pipelines import synthesis
+
+
+class Brief(BaseModel):
+    jobs: list[synthesis.Request]
+    # As the files are now, which may be newer than the jobs.
+    notes: str = ""
+    synthesis_hints: dict[str, Any] = {}
+    problems: list[str] = []
+    instructions: str
+
+
+def brief_for(connector: str) -> Brief:
+    brief = Brief(
+        jobs=synthesis.waiting(connector), instructions=render_to_string("connectors/synthesis.txt")
+    )
+    try:
+        brief.notes = redact(folders.notes_of(connector))
+    except InvalidInputError as error:
+        brief.problems.append(str(error))
+    try:
+        brief.synthesis_hints = redact_json(folders.hints_of(connector))
+    except InvalidInputError as error:
+        brief.problems.append(str(error))
+    return brief

@@ -1,0 +1,86 @@
+"""A tool is a typed function. Its models are both its schemas and what enforces them."""
+
+import typing
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from inspect import cleandoc
+from typing import Any
+
+from mcp import types
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+from pydantic.json_schema import GenerateJsonSchema
+
+from journal.errors import InvalidInputError
+from runners.places import Caller
+
+
+class Input(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class _Plain(GenerateJsonSchema):
+    """Titles only repeat the names, and a model pays for every character."""
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+    def model_schema(self, schema: Any) -> dict[str, Any]:
+        made = super().model_schema(schema)
+        return {key: value for key, value in made.items() if key not in ("title", "description")}
+
+    def default_schema(self, schema: Any) -> dict[str, Any]:
+        made = super().default_schema(schema)
+        return {key: value for key, value in made.items() if key != "default" or value}
+
+
+@dataclass(frozen=True)
+class Tool:
+    listing: types.Tool
+    accepts: type[Input]
+    returns: TypeAdapter[Any]
+    function: Callable[[Any, Caller], BaseModel]
+
+    @classmethod
+    def of(
+        cls,
+        function: Callable[[Any, Caller], BaseModel],
+        title: str,
+        *,
+        read_only: bool = False,
+        runs_code: bool = False,
+    ) -> "Tool":
+        hints = typing.get_type_hints(function)
+        returns: TypeAdapter[Any] = TypeAdapter(hints["return"])
+        listing = types.Tool(
+            name=function.__name__,
+            title=title,
+            description=" ".join(cleandoc(function.__doc__ or "").split()),
+            input_schema=hints["given"].model_json_schema(schema_generator=_Plain),
+            output_schema={"type": "object", **returns.json_schema(schema_generator=_Plain)},
+            annotations=types.ToolAnnotations(
+                title=title,
+                read_only_hint=read_only,
+                destructive_hint=runs_code,
+                idempotent_hint=read_only,
+                open_world_hint=runs_code,
+            ),
+        )
+        return cls(listing, hints["given"], returns, function)
+
+    def call(self, arguments: Mapping[str, Any], caller: Caller) -> dict[str, Any]:
+        try:
+            # Some clients send null for what they mean to leave out.
+            given = self.accepts.model_validate(
+                {k: v for k, v in arguments.items() if v is not None}
+            )
+        except ValidationError as error:
+            refusal = InvalidInputError.about(
+                f"The arguments of {self.listing.name} are not valid", error
+            )
+            raise InvalidInputError(
+                f"{refusal} It takes {', '.join(self.accepts.model_fields)}."
+            ) from None
+        reply: dict[str, Any] = self.returns.dump_python(
+            self.function(given, caller), mode="json", exclude_unset=True, warnings="error"
+        )
+        return reply

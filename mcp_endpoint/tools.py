@@ -1,0 +1,341 @@
+"""The tools. A docstring here is what the model reads."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field
+
+from connectors import search
+from journal.errors import ConflictError, InvalidInputError
+from mcp_endpoint.tool import Input, Tool
+from pipelines import code_runs, edits, files, learning, proposals, running, spans, versions
+from pipelines.arguments import Values
+from pipelines.code_runs import CodeResult
+from pipelines.definitions import definition_of
+from pipelines.models import SpanState, Version, VersionState
+from pipelines.results import PipelineResult
+from pipelines.running import Call
+from policy import registry
+from policy.lifecycle import Stage
+from policy.models import Intent
+from policy.signatures import Signature
+from runners import scripts
+from runners.places import DEFAULT_PROFILE, Caller
+from runners.sessions import Code
+
+ACTOR = "agent"
+_PREVIEW_LINES = 20
+
+Named = Annotated[
+    str, Field(description="connector.read|write|workflow.name, such as shop.read.sales")
+]
+Description = Annotated[
+    str, Field(max_length=2000, description="One line on what this kind of task does")
+]
+Profile = Annotated[str, Field(description="The machine to run on")]
+Key = Annotated[
+    str, Field(max_length=200, description="A write with the same key never runs twice")
+]
+
+
+class ExecInput(Input):
+    code: str = Field("", description="Python")
+    intent_signature: Named = ""
+    description: Description = ""
+    script_args: Values = Field({}, description="The code's `__args`, or the pipeline's arguments")
+    result_var: str = Field(
+        "", description="The variable to return in place of __result or __action"
+    )
+    mode: Literal["inline_code", "script_ref"] = "inline_code"
+    script_ref: str = Field("", description="A Python file in the project, in place of code")
+    no_replay: bool = Field(
+        False, description="Do not rerun its imports and definitions after a restart"
+    )
+    target_profile: Profile = DEFAULT_PROFILE
+    base_pipeline_id: str = Field(
+        "", description="A pipeline to try first. The code is its fallback."
+    )
+    idempotency_key: Key = ""
+
+
+def icc_exec(given: ExecInput, caller: Caller) -> CodeResult | PipelineResult:
+    """Run Python in your own lasting kernel, in the project folder. Set `__result` for a read or
+    `__action` for a write, or print. Give each kind of task one intent_signature: after about five
+    similar runs Emerge makes a pipeline, and the reply's `shortcut` shows how to call it with
+    icc_run. With no code, this runs that pipeline on script_args."""
+    call = Call(caller, caller.place(given.target_profile), given.idempotency_key)
+    signature = Signature.parse(given.intent_signature) if given.intent_signature else None
+    pipeline = Signature.parse(given.base_pipeline_id) if given.base_pipeline_id else None
+    path, text = "", given.code
+    if given.script_ref and text.strip():
+        raise InvalidInputError("Send code or script_ref, not both.")
+    if given.script_ref:
+        script, text = scripts.read_script(given.script_ref, call.place.folder)
+        path = str(script)
+    elif given.mode == "script_ref":
+        raise InvalidInputError("The mode script_ref needs script_ref: the path of a Python file.")
+
+    code = Code(text, given.script_args, given.result_var, path, replay=not given.no_replay)
+    submission = code_runs.Submission(code, signature, given.description)
+    result: CodeResult | PipelineResult
+    if text.strip() or path:
+        if pipeline is None:
+            return code_runs.run_code(submission, call)
+        result = code_runs.run_unless_bridged(submission, pipeline, call)
+    elif target := pipeline or signature:
+        result = running.run_pipeline(target, given.script_args, call)
+    else:
+        raise InvalidInputError("Send code, a script_ref, or the intent_signature of a pipeline.")
+    if isinstance(result, PipelineResult):
+        result.bridge_promoted = True
+    return result
+
+
+class RunInput(Input):
+    intent_signature: Named
+    args: Values = {}
+    target_profile: Profile = DEFAULT_PROFILE
+    idempotency_key: Key = ""
+
+
+def icc_run(given: RunInput, caller: Caller) -> PipelineResult:
+    """Run a pipeline with arguments and no code. icc_find lists pipelines and their arguments. A
+    read gives `rows` and a write `action_result`. Refused arguments mean that nothing ran: use
+    icc_exec. A write runs at most once, so never repeat a failed one without reading the error."""
+    call = Call(caller, caller.place(given.target_profile), given.idempotency_key, direct=True)
+    return running.run_pipeline(Signature.parse(given.intent_signature), given.args, call)
+
+
+class FindInput(Input):
+    query: str = Field(
+        max_length=2000, description="A few words about the task. Empty lists the best."
+    )
+
+
+def icc_find(given: FindInput, caller: Caller) -> search.Found:
+    """Find pipelines, with their arguments, and notes. Call this before you write code for a task
+    that may have been done before."""
+    return search.find(given.query, caller.place())
+
+
+class SpanOpenInput(Input):
+    intent_signature: Named
+    description: Description = ""
+    args: Values | None = Field(
+        None, description="The task's values. A write is bridged only with these."
+    )
+    source: Literal["manual", "skill"] = "manual"
+    skill_name: str = Field("", max_length=200)
+    idempotency_key: Key = ""
+
+
+def icc_span_open(given: SpanOpenInput, caller: Caller) -> spans.Opened | PipelineResult:
+    """Say that you are starting a task that you will do with other tools. If the reply has
+    `bridge: true`, a proven pipeline has done it: use `result`, and do not do it again or close
+    anything. Otherwise do the task, then call icc_span_close."""
+    signature = Signature.parse(given.intent_signature)
+    opening = spans.Opening(
+        signature, given.description, given.args, given.source, given.skill_name
+    )
+    opened = spans.open_span(opening, Call(caller, caller.place(), given.idempotency_key))
+    return opened.result if opened.result and not opened.result.ok else opened
+
+
+class SpanCloseInput(Input):
+    outcome: Literal["success", "failure", "aborted"]
+    span_id: str = Field("", description="By default, your open span")
+    result_summary: Values = {}
+    intent_signature: str = Field("", description="If given, it must be the span's")
+
+
+def icc_span_close(given: SpanCloseInput, caller: Caller) -> spans.Closed:
+    """Close the span that icc_span_open opened, with how the task really went. It counts as
+    evidence for its intent."""
+    return spans.close_span(
+        caller,
+        SpanState(given.outcome),
+        span_id=given.span_id,
+        signature=Signature.parse(given.intent_signature) if given.intent_signature else None,
+        summary=given.result_summary,
+    )
+
+
+class VersionReply(BaseModel):
+    intent_signature: str
+    version: str = ""
+    state: str
+    # A JSON Schema.
+    args: dict[str, Any] = {}
+    reasons: list[str] = []
+    py_path: str = ""
+    yaml_path: str = ""
+
+
+def _about(version: Version) -> dict[str, Any]:
+    return {
+        "intent_signature": version.intent.signature,
+        "version": str(version),
+        "state": version.state,
+        "args": definition_of(version).parameters.schema,
+        "reasons": version.findings,
+        **files.paths_of(version),
+    }
+
+
+class ApproveInput(Input):
+    intent_signature: Named
+
+
+class Approved(VersionReply):
+    approved: bool
+    bridge_active: bool
+    pipeline_path: str
+    message: str
+
+
+def icc_span_approve(given: ApproveInput, caller: Caller) -> Approved:
+    """Activate the pending pipeline of a stable intent. Call this only when the user has seen the
+    pipeline and has told you to approve it."""
+    signature = Signature.parse(given.intent_signature)
+    edits.take_up(signature)
+    intent = Intent.objects.named(signature)
+    if intent.stage != Stage.STABLE:
+        raise ConflictError(
+            f"{intent} is {intent.stage}, not stable. "
+            f"A person can approve its pipeline at any stage with `emerge approve {intent}`."
+        )
+    version = versions.approve(intent, caller.place(), only_pending=True, actor=ACTOR)
+    about = _about(version)
+    return Approved(
+        **about,
+        approved=True,
+        bridge_active=True,
+        pipeline_path=about.get("py_path") or about.get("yaml_path", ""),
+        message=f"Version {version} of {intent} is active.",
+    )
+
+
+class CrystallizeInput(Input):
+    intent_signature: Named
+    connector: str = Field(
+        "", description="This and the next two name the pipeline, if not the intent"
+    )
+    pipeline_name: str = ""
+    mode: Literal["read", "write", "workflow", ""] = ""
+    target_profile: Profile = DEFAULT_PROFILE
+    persistent: bool = Field(False, description="Has no effect")
+
+
+class Crystallized(VersionReply):
+    ok: bool
+    code_preview: str
+    next_step: str
+
+
+def icc_crystallize(given: CrystallizeInput, caller: Caller) -> Crystallized:
+    """Make a pipeline now from an intent's icc_exec runs, without waiting for it to reach canary.
+    It needs three runs of the same code. What varied between them becomes its arguments."""
+    signature = Signature.parse(given.intent_signature)
+    parts = (
+        given.connector or signature.connector,
+        given.mode or signature.mode,
+        given.pipeline_name or signature.name,
+    )
+    target, place = Signature.parse(".".join(parts)), caller.place(given.target_profile)
+    version = learning.crystallize_now(Intent.objects.named(signature), target, place, actor=ACTOR)
+    active = version.state == VersionState.ACTIVE and not version.suspended_reason
+    return Crystallized(
+        **_about(version),
+        ok=True,
+        code_preview="\n".join(version.source.splitlines()[:_PREVIEW_LINES]),
+        next_step=f"Call icc_run for {target}."
+        if active
+        else f"A person runs `emerge approve {target} --version {version}`.",
+    )
+
+
+class ProposeInput(Input):
+    intent_signature: Named
+    source: str = Field(
+        "",
+        description="Python with run_read(metadata, args) and verify_read(metadata, args, rows), "
+        "or run_write, verify_write(metadata, args, action_result) and optionally rollback_write. "
+        "A verify returns {ok, why}. Leave out if metadata has steps.",
+    )
+    metadata: Values | str = Field(
+        description="An object or YAML text: description, args (a JSON Schema), "
+        "rollback_or_stop_policy (stop or rollback), steps"
+    )
+
+
+class Proposed(VersionReply):
+    verdict: Literal["active", "pending", "rejected"]
+
+
+def icc_propose(given: ProposeInput, caller: Caller) -> Proposed:
+    """Hand in a pipeline that you wrote, where Emerge could not make one. A read goes live if it
+    agrees with the intent's recorded runs and its verify rejects a corrupted result. A write
+    waits for a person. The reply is the verdict with its reasons."""
+    signature = Signature.parse(given.intent_signature)
+    verdict = proposals.propose(
+        signature, given.source, given.metadata, Call(caller, caller.place()), actor=ACTOR
+    )
+    about = _about(verdict.version) if verdict.version else {"intent_signature": str(signature)}
+    return Proposed(
+        **about | {"state": verdict.state, "reasons": verdict.reasons}, verdict=verdict.state
+    )
+
+
+class ComposeInput(Input):
+    intent_signature: Named
+    children: list[str] = Field(
+        min_length=2, max_length=50, description="Known intents, in the order to run them"
+    )
+    description: Description = ""
+
+
+class Composed(BaseModel):
+    ok: bool
+    intent_signature: str
+    children: list[str]
+    stage: str
+    next_step: str
+
+
+def icc_compose(given: ComposeInput, caller: Caller) -> Composed:
+    """Make an intent that runs other intents' pipelines in order. Each child gets the arguments
+    that it declares, and the previous child's reply as `__prev_result`. Its stage is its lowest
+    child's."""
+    signature, children = (
+        Signature.parse(given.intent_signature),
+        [Signature.parse(c) for c in given.children],
+    )
+    for each in (signature, *children):
+        edits.take_up(each)
+    if Version.objects.current().filter(intent__signature=str(signature)).exists():
+        raise ConflictError(
+            f"{signature} has a pipeline of its own. Give the composite another signature."
+        )
+    intent = registry.compose(signature, children, description=given.description, actor=ACTOR)
+    return Composed(
+        ok=True,
+        intent_signature=intent.signature,
+        children=[str(child) for child in children],
+        stage=intent.stage,
+        next_step=f"Call icc_run for {intent} once each child has a pipeline.",
+    )
+
+
+TOOLS = {
+    tool.listing.name: tool
+    for tool in (
+        Tool.of(icc_find, "Find pipelines", read_only=True),
+        Tool.of(icc_run, "Run a pipeline", runs_code=True),
+        Tool.of(icc_exec, "Run Python", runs_code=True),
+        Tool.of(icc_span_open, "Start a task", runs_code=True),
+        Tool.of(icc_span_close, "Finish a task"),
+        Tool.of(icc_span_approve, "Approve a pipeline"),
+        Tool.of(icc_crystallize, "Make a pipeline from runs"),
+        Tool.of(icc_propose, "Propose a pipeline", runs_code=True),
+        Tool.of(icc_compose, "Compose pipelines"),
+    )
+}

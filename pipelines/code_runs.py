@@ -1,0 +1,227 @@
+"""The long way: running the agent's code, recording it, and learning from it."""
+
+import json
+import time
+from dataclasses import dataclass, replace
+from typing import Any
+
+from django.db import transaction
+from pydantic import BaseModel
+
+from journal import events
+from journal.redaction import MARK, redact
+from pipelines import (
+    bridge,
+    crystallizer,
+    edits,
+    health,
+    learning,
+    recording,
+    shadows,
+    synthesis,
+    versions,
+)
+from pipelines.changes import change_by
+from pipelines.definitions import definition_of
+from pipelines.models import Origin, Run, RunKind, RunOutcome, Version
+from pipelines.plans import Plan
+from pipelines.results import PipelineResult
+from pipelines.running import Call
+from policy import registry
+from policy.lifecycle import Outcome
+from policy.models import Intent
+from policy.signatures import Mode, Signature
+from runners import sessions
+from runners.process import TIMEOUT
+from runners.replies import Reply
+
+
+@dataclass(frozen=True)
+class Submission:
+    code: sessions.Code
+    # Without one the run is recorded, and teaches nothing.
+    signature: Signature | None
+    description: str = ""
+
+
+class Shortcut(BaseModel):
+    intent_signature: str
+    args: dict[str, Any]
+
+
+class CodeResult(BaseModel):
+    """Only the fields that were set are sent."""
+
+    ok: bool
+    stdout: str
+    stderr: str
+    result: Any
+    intent_signature: str = ""
+    policy_status: str = ""
+    synthesis_ready: bool = False
+    synthesis_skipped_reason: str = ""
+    next_step: str = ""
+    shortcut: Shortcut | None = None
+    warnings: list[str] = []
+    truncation: dict[str, int] = {}
+    # After a kernel's restart: the names that came back, and those that did not.
+    restored: list[str] = []
+    lost: list[str] = []
+
+    error_class: str = ""
+    error_summary: str = ""
+    traceback: str = ""
+    failed_line: int | None = None
+    timed_out: bool = False
+
+
+def run_unless_bridged(
+    submission: Submission, pipeline: Signature, call: Call
+) -> CodeResult | PipelineResult:
+    """Try a pipeline on the script's arguments, with the code as the way to fall back on."""
+    answer = bridge.attempt(
+        pipeline, submission.code.args, call, lambda plan: _contradiction(plan, submission.code)
+    )
+    if isinstance(answer, PipelineResult):
+        return answer
+    result = run_code(replace(submission, signature=submission.signature or pipeline), call)
+    result.warnings = [answer.reason, *result.warnings]
+    return result
+
+
+def run_code(submission: Submission, call: Call) -> CodeResult:
+    code, signature, started = submission.code, submission.signature, time.monotonic()
+    reply, restart = sessions.execute(call.caller.session, call.place, code)
+    run = _run_of(code, reply, call)
+    run.duration_ms = (time.monotonic() - started) * 1000
+    result = _result_of(reply, restart)
+    if signature is None or not reply.ran:
+        run.intent = Intent.objects.filter(signature=str(signature)).first() if signature else None
+        run.save()
+        return result
+
+    if problems := edits.take_up(signature):
+        result.warnings = [*result.warnings, *problems]
+    intent = run.intent = registry.register(signature, description=submission.description)
+    if signature.mode is Mode.READ:
+        run.change = change_by(code.text, reply)
+    else:
+        run.change = f"it is a {signature.mode}"
+    version = versions.serving(intent, call.place.key)
+    args = _arguments(version, run, code) if version and result.ok else None
+    verified = None
+    if version and args is not None:
+        _link(run, version, args)
+        if not run.change:
+            verified = shadows.check(version, args, reply, call)
+            if verified is not None:
+                version.refresh_from_db()
+
+    with transaction.atomic():
+        run.save()
+        outcome = Outcome(result.ok, verified)
+        intent = registry.record_outcome(intent, outcome, evidence_id=call.caller.call_id)
+        events.record("code_ran", subject=intent.signature, actor=run.session, ok=result.ok)
+
+    result.intent_signature, result.policy_status = intent.signature, intent.stage
+    result.synthesis_ready = False
+    if result.ok and (version is None or args is None or version.suspended_reason):
+        if reason := learning.learn(intent, call.place, after=run):
+            result.synthesis_ready, result.synthesis_skipped_reason = True, reason
+            result.next_step = synthesis.next_step(signature)
+        if (newer := versions.serving(intent, call.place.key)) != version:
+            version, args = newer, _arguments(newer, run, code) if newer else None
+            intent.refresh_from_db()
+            result.policy_status = intent.stage
+    if version and args is not None and not version.suspended_reason and verified is not False:
+        result.shortcut = Shortcut(intent_signature=intent.signature, args=args)
+    return result
+
+
+def _run_of(code: sessions.Code, reply: Reply, call: Call) -> Run:
+    run = recording.new_run(RunKind.CODE, None, call.caller, call.place)
+    run.code, run.replay = redact(code.text).replace("\0", "\ufffd"), code.replay
+    run.script_args = recording.storable(code.args)
+    run.prelude, run.obstacle = [redact(statement) for statement in reply.prelude], reply.obstacle
+    run.result_name, run.outcome = reply.result_name, RunOutcome.SUCCESS
+    shape = None if reply.failure else shadows.shape_of(reply)
+    recording.note_output(run, stdout=reply.stdout.text, value=reply.value, shape=shape)
+    if reply.failure:
+        recording.note_failure(
+            run, reply.failure.kind, reply.failure.traceback or reply.failure.summary
+        )
+    elif _declares_failure(reply):
+        recording.note_failure(run, "ActionFailed", "__action says that it did not succeed.")
+    return run
+
+
+def _declares_failure(reply: Reply) -> bool:
+    action = reply.value if reply.result_name == "__action" else None
+    return isinstance(action, dict) and not action.get("ok", True)
+
+
+def _result_of(reply: Reply, restart: sessions.Restart | None) -> CodeResult:
+    stdout, stderr, failure = reply.stdout, reply.stderr, reply.failure
+    result = CodeResult(ok=not failure, stdout=stdout.text, stderr=stderr.text, result=reply.value)
+    if failure:
+        result.error_class, result.error_summary = failure.kind, failure.summary
+        result.traceback, result.failed_line = failure.traceback, failure.line
+        if failure.kind == TIMEOUT:
+            result.timed_out = True
+    elif _declares_failure(reply):
+        result.ok, result.error_class = False, "ActionFailed"
+        result.error_summary = "The code ran, and its __action says that it did not succeed."
+    if stdout.truncated or stderr.truncated:
+        result.truncation = {
+            "stdout_bytes": stdout.size,
+            "stderr_bytes": stderr.size,
+            "stdout_limit": stdout.limit,
+            "stderr_limit": stderr.limit,
+        }
+    if restart:
+        result.restored, result.lost = restart.kept, restart.lost
+        if restart.lost:
+            result.warnings = [f"The kernel was restarted, and lost: {', '.join(restart.lost)}."]
+    return result
+
+
+def _arguments(version: Version, run: Run, code: sessions.Code) -> dict[str, Any] | None:
+    """The arguments with which the version does what this code did, if there are any."""
+    parameters = definition_of(version).parameters
+    candidates = []
+    if version.template and not run.obstacle:
+        sample = replace(recording.sample_of(run), script_args=code.args)
+        candidates.append(crystallizer.fit(version.template, sample))
+    if version.origin != Origin.CRYSTALLIZED and code.args:
+        candidates.append(code.args)
+    usable = (args for args in candidates if args is not None and not parameters.problems(args))
+    return next((args for args in usable if not MARK.search(json.dumps(args))), None)
+
+
+def _link(run: Run, version: Version, args: dict[str, Any]) -> None:
+    """From now on this run says what these arguments give."""
+    empty = run.shape["empty"]
+    # The result of other code need not look like that of a pipeline that someone wrote.
+    if version.origin == Origin.CRYSTALLIZED or empty:
+        recording.note_arguments(run, version, args)
+    if empty and version.failures_in_a_row:
+        health.withdraw_empty(version, run)
+        version.refresh_from_db()
+
+
+def _contradiction(plan: Plan, code: sessions.Code) -> bridge.Declined | None:
+    """Object where the code asks a question other than the one that the pipeline would answer."""
+    version = plan.version
+    if version is None or version.origin != Origin.CRYSTALLIZED:
+        return None
+    sample = crystallizer.Sample(
+        redact(code.text), script_args=code.args, result_name=code.result_var
+    )
+    if crystallizer.fit(version.template, sample) == code.args:
+        return None
+    if code.args and not crystallizer.resembles(version.template, sample):
+        return None
+    return bridge.Declined(
+        f"bridge fallback: {plan.intent} ({plan.intent.parsed.mode}) was not used, "
+        "because the code holds values that script_args does not."
+    )

@@ -1,0 +1,330 @@
+"""Where each literal ends up: in SQL, a command, a path or a URL, or only as data.
+
+Data may be anything. Text that some other program will parse may vary only in ways that leave its
+meaning alone. The analysis ignores the order of statements, so it errs towards the narrow side.
+"""
+
+import ast
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+from pipelines.crystallizer import syntax
+from pipelines.crystallizer.calls import Effect, Role, effect_of
+from runners.kernel import scopes
+
+_DEEPEST_KEYS = 4
+_SPLICING_METHODS = {"format", "format_map", "join", "replace", "substitute", "safe_substitute"}
+_COLLECTING_METHODS = {"append", "extend", "add", "insert", "update", "setdefault"}
+_NUMERIC_METHODS = {"startswith", "endswith", "count", "index", "find", "isdigit"}
+_FIELD = re.compile(r"%(?:\(\w+\))?[sdr]|\{[^{}]*\}")
+
+
+class _Any(Enum):
+    ITEM = auto()
+
+
+@dataclass(frozen=True)
+class Use:
+    role: Role
+    # The quote that is open where it lands.
+    quote: str = ""
+    # Whether it lands after other text, or after other words of a command.
+    later: bool = False
+
+
+@dataclass(frozen=True)
+class _Flow:
+    """The literal is somewhere in the value of `node`, under `keys` from the inside out."""
+
+    node: ast.AST
+    keys: tuple[object, ...] = ()
+    spliced: bool = False
+    quote: str = ""
+    later: bool = False
+
+    def into(self, node: ast.AST, key: object) -> "_Flow":
+        return replace(self, node=node, keys=(*self.keys, key)[-_DEEPEST_KEYS:])
+
+    def out_of(self, node: ast.AST, key: object = _Any.ITEM) -> Iterator["_Flow"]:
+        held = self.keys[-1] if self.keys else _Any.ITEM
+        if _Any.ITEM in (held, key) or held == key:
+            yield replace(self, node=node, keys=self.keys[:-1])
+
+    def splice(self, node: ast.AST, before: str | None) -> "_Flow":
+        """`before` is the text known to precede it, or None if nothing does."""
+        quote = self.quote or open_quote(before or "")
+        return _Flow(node, (), True, quote, self.later or before is not None)
+
+
+def open_quote(text: str, quote: str = "") -> str:
+    for character in text:
+        if character in "'\"" and quote in ("", character):
+            quote = "" if quote else character
+    return quote
+
+
+class Flows:
+    def __init__(self, tree: ast.Module) -> None:
+        self.parents = syntax.parents_in(tree)
+        found = scopes.mentions(tree)
+        self._variable = {mention.node: mention.variable for mention in found}
+        self._loads: dict[object, list[ast.AST]] = defaultdict(list)
+        self._bindings: dict[object, list[ast.AST]] = defaultdict(list)
+        for mention in found:
+            (self._bindings if mention.binds else self._loads)[mention.variable].append(
+                mention.node
+            )
+        self._functions: dict[str, list[ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda]] = (
+            defaultdict(list)
+        )
+        self._calls: dict[str, list[ast.Call]] = defaultdict(list)
+        self._imported: dict[str, str] = {}
+        for node in ast.walk(tree):
+            self._index(node)
+        self._known: dict[_Flow, frozenset[Use]] = {}
+
+    def _index(self, node: ast.AST) -> None:
+        match node:
+            case ast.FunctionDef() | ast.AsyncFunctionDef():
+                owner = self.parents[node]
+                is_init = node.name == "__init__" and isinstance(owner, ast.ClassDef)
+                self._functions[getattr(owner, "name", "") if is_init else node.name].append(node)
+            case ast.Assign(targets=[ast.Name(name)], value=ast.Lambda() as function):
+                self._functions[name].append(function)
+            case ast.Call():
+                self._calls[syntax.dotted(node.func).rpartition(".")[2]].append(node)
+            case ast.Attribute(ctx=ast.Load()):
+                self._loads[node.attr].append(node)
+            case ast.ImportFrom():
+                self._imported |= {
+                    scopes.bound_by(a): f"{node.module}.{a.name}" for a in node.names
+                }
+            case ast.Import():
+                self._imported |= {alias.asname: alias.name for alias in node.names if alias.asname}
+
+    def uses(self, leaf: ast.AST) -> frozenset[Use]:
+        start = _Flow(leaf)
+        # The items of a long list share one search.
+        while isinstance(self.parents[start.node], ast.List | ast.Tuple | ast.Set | ast.Dict):
+            (start,) = [step for step in self._next(start) if isinstance(step, _Flow)]
+        if start not in self._known:
+            seen, pending, uses = {start}, [start], set()
+            while pending:
+                for step in self._next(pending.pop()):
+                    if isinstance(step, Use):
+                        uses.add(step)
+                    elif step not in seen:
+                        seen.add(step)
+                        pending.append(step)
+            self._known[start] = frozenset(uses)
+        return self._known[start]
+
+    def text_at(self, node: ast.AST) -> str:
+        """What is known of an expression's text. A space stands for what is not."""
+        match node:
+            case ast.Constant(str(text)):
+                return text
+            case ast.BinOp(left, ast.Add(), right):
+                return self.text_at(left) + self.text_at(right)
+            case ast.Call() if syntax.is_marker(node, syntax.FSTRING):
+                return "".join(map(self.text_at, node.args))
+            case ast.Name() if len(bindings := self._bindings[self._variable[node]]) == 1:
+                assignment = self.parents[bindings[0]]
+                if isinstance(assignment, ast.Assign):
+                    return syntax.text_of(assignment.value) or " "
+        return " "
+
+    def parameters_for(self, call: ast.Call, argument: ast.AST) -> Iterator[tuple[ast.arg, bool]]:
+        """The parameter of the code's own function that takes this, and whether it gathers many."""
+        for function in self._functions.get(syntax.dotted(call.func).rpartition(".")[2], []):
+            signature = function.args
+            positional = [*signature.posonlyargs, *signature.args]
+            if isinstance(self.parents[function], ast.ClassDef):
+                positional = positional[1:]
+            elif not isinstance(call.func, ast.Name):
+                continue
+            if isinstance(argument, ast.keyword):
+                named = [*positional, *signature.kwonlyargs]
+                takers = [p for p in named if argument.arg in (None, p.arg)]
+                rest = signature.kwarg
+            else:
+                index = next(i for i, given in enumerate(call.args) if given is argument)
+                takers = positional[
+                    index : None if isinstance(argument, ast.Starred) else index + 1
+                ]
+                rest = signature.vararg
+            yield from ((taker, False) for taker in takers)
+            if rest and (not takers or isinstance(argument, ast.Starred)):
+                yield rest, True
+
+    def _next(self, flow: _Flow) -> Iterator[_Flow | Use]:
+        node = flow.node
+        match parent := self.parents[node]:
+            case ast.Assign(targets=targets) if node is parent.value:
+                for target in targets:
+                    yield from self._stored(flow, target)
+            case ast.AugAssign(target=target) if node is parent.value:
+                yield from self._stored(flow.splice(node, " "), target)
+            case ast.AugAssign(target=target):
+                yield from self._stored(flow.splice(node, None), target)
+            case ast.AnnAssign(target=target) | ast.NamedExpr(target=target) if (
+                node is parent.value
+            ):
+                yield from self._stored(flow, target)
+                yield replace(flow, node=parent)
+            case ast.For(target=target) | ast.comprehension(target=target) if node is parent.iter:
+                for item in flow.out_of(node):
+                    yield from self._stored(item, target)
+            case ast.Tuple(elts=items) if node in items:
+                yield flow.into(parent, items.index(node))
+            case ast.Dict(keys=keys, values=values) if node in values and keys[values.index(node)]:
+                yield flow.into(parent, syntax.text_of(keys[values.index(node)]) or _Any.ITEM)
+            case ast.List() | ast.Set() | ast.Dict() | ast.DictComp():
+                yield flow.into(parent, _Any.ITEM)
+            case ast.ListComp() | ast.SetComp() | ast.GeneratorExp():
+                yield flow.into(parent, _Any.ITEM)
+            case ast.Starred():
+                yield from replace(flow, later=True).out_of(parent)
+            case ast.Subscript(slice=index) if node is parent.value:
+                yield from flow.out_of(
+                    parent, index.value if isinstance(index, ast.Constant) else _Any.ITEM
+                )
+            case ast.Subscript() | ast.Slice() if not isinstance(syntax.text_of(node), str):
+                if isinstance(parent, ast.Subscript) and syntax.is_scalar(node):
+                    yield Use(Role.FIXED)
+            case ast.IfExp() if node is parent.test:
+                pass
+            case ast.IfExp() | ast.BoolOp() | ast.UnaryOp() | ast.Await():
+                yield replace(flow, node=parent)
+            case ast.BinOp():
+                yield from self._operand(flow, parent)
+            case ast.Attribute():
+                yield from self._received(flow, parent)
+            case ast.Call() if node is not parent.func:
+                yield from self._passed(flow, parent, node)
+            case ast.keyword() if isinstance(call := self.parents[parent], ast.Call):
+                given = [flow] if parent.arg else flow.out_of(node)
+                for each in given:
+                    yield from self._passed(each, call, parent)
+            case ast.arguments():
+                if parameter := defaulted_by(parent, node):
+                    yield from self._stored(flow, parameter)
+            case ast.Return() | ast.Lambda() | ast.Yield():
+                yield from self._returned(flow, parent)
+            case ast.MatchValue() | ast.MatchMapping():
+                yield Use(Role.FIXED)
+
+    def _stored(self, flow: _Flow, target: ast.AST) -> Iterator[_Flow]:
+        match target:
+            case ast.Name() | ast.arg():
+                yield from (
+                    replace(flow, node=load) for load in self._loads[self._variable[target]]
+                )
+            case ast.Attribute():
+                yield from (replace(flow, node=load) for load in self._loads[target.attr])
+            case ast.Subscript():
+                key = syntax.text_of(target.slice) or _Any.ITEM
+                yield from self._stored(flow.into(target, key), target.value)
+            case ast.Starred():
+                yield from self._stored(flow.into(target, _Any.ITEM), target.value)
+            case ast.Tuple(elts=parts) | ast.List(elts=parts):
+                counted = not any(isinstance(part, ast.Starred) for part in parts)
+                for index, part in enumerate(parts):
+                    for item in flow.out_of(part, index if counted else _Any.ITEM):
+                        yield from self._stored(item, part)
+
+    def _operand(self, flow: _Flow, operation: ast.BinOp) -> Iterator[_Flow | Use]:
+        first = flow.node is operation.left
+        if isinstance(operation.op, ast.Mod) and not first:
+            yield from self._formatted(flow, operation, operation.left)
+        elif isinstance(operation.op, ast.Add | ast.Mod) and not flow.keys:
+            yield flow.splice(operation, None if first else self.text_at(operation.left))
+        elif isinstance(operation.op, ast.Div):
+            # Text can be divided only by a path.
+            yield Use(Role.PATH, later=not first)
+        else:
+            keys = (*flow.keys[:-1], _Any.ITEM) if flow.keys else ()
+            yield replace(flow, node=operation, keys=keys, later=flow.later or not first)
+
+    def _formatted(self, flow: _Flow, result: ast.AST, pattern: ast.AST) -> Iterator[_Flow]:
+        """The literal fills a field of a format string: the one with its name or place, or any."""
+        text = self.text_at(pattern)
+        found = list(_FIELD.finditer(text))
+        key = flow.keys[-1] if flow.keys else 0
+        if isinstance(key, int) and not any(re.search(r"\{\w|\(", field[0]) for field in found):
+            own = found[key : key + 1]
+        else:
+            own = [field for field in found if str(key) in re.findall(r"\w+", field[0])[:1]]
+        for start in [field.start() for field in own or found] or [len(text)]:
+            yield flow.splice(result, text[:start])
+
+    def _received(self, flow: _Flow, attribute: ast.Attribute) -> Iterator[_Flow]:
+        """A method is called on the literal, or on what holds it."""
+        call = self.parents[attribute]
+        if not isinstance(call, ast.Call) or call.func is not attribute:
+            yield from flow.out_of(attribute, attribute.attr)
+        elif attribute.attr in ("get", "pop") and flow.keys:
+            key = syntax.text_of(call.args[0]) if call.args else None
+            yield from flow.out_of(call, key or _Any.ITEM)
+        elif attribute.attr in _SPLICING_METHODS:
+            yield flow.splice(call, " " if attribute.attr == "join" else None)
+        elif attribute.attr not in _NUMERIC_METHODS | _COLLECTING_METHODS:
+            yield replace(flow, node=call, keys=())
+
+    def _passed(self, flow: _Flow, call: ast.Call, argument: ast.AST) -> Iterator[_Flow | Use]:
+        index = next((i for i, given in enumerate(call.args) if given is argument), None)
+        keyword = getattr(argument, "arg", None) if index is None else None
+        method = call.func.attr if isinstance(call.func, ast.Attribute) else ""
+        if syntax.is_marker(call, syntax.FSTRING):
+            yield flow.splice(
+                call, "".join(map(self.text_at, call.args[:index])) if index else None
+            )
+        elif syntax.is_marker(call, *syntax.FORMATS.values()):
+            yield Use(Role.FIXED) if index else replace(flow, node=call)
+        elif takers := list(self.parameters_for(call, argument)):
+            for parameter, gathers in takers:
+                yield from self._stored(
+                    flow.into(call, keyword or _Any.ITEM) if gathers else flow, parameter
+                )
+                if gathers and index == 0:
+                    yield Use(Role.FIRST_WORD)
+        elif isinstance(call.func, ast.Attribute) and method in _COLLECTING_METHODS:
+            item = flow if method in ("extend", "update") else flow.into(call, _Any.ITEM)
+            yield from self._stored(replace(item, later=True), call.func.value)
+        elif isinstance(call.func, ast.Attribute) and method == "format":
+            given = flow.into(
+                call, _Any.ITEM if index is None and not keyword else keyword or index
+            )
+            yield from self._formatted(given, call, call.func.value)
+        elif method in _SPLICING_METHODS and not syntax.dotted(call.func).startswith("os."):
+            yield flow.splice(call, " ")
+        else:
+            first, dot, rest = syntax.dotted(call.func).partition(".")
+            effect = effect_of(
+                self._imported.get(first, first) + dot + rest, call, keyword or index
+            )
+            if effect is Effect.PASSES:
+                yield flow.into(call, keyword) if keyword else replace(flow, node=call, keys=())
+            elif effect is Effect.UNKNOWN:
+                yield Use(Role.SPLICED if flow.spliced else Role.UNKNOWN, flow.quote, flow.later)
+            elif isinstance(effect, Role):
+                yield Use(effect, flow.quote, flow.later)
+
+    def _returned(self, flow: _Flow, node: ast.AST) -> Iterator[_Flow]:
+        while not isinstance(node, (*scopes.FUNCTIONS, ast.Lambda)):
+            node = self.parents[node]
+        for name, functions in self._functions.items():
+            if node in functions:
+                yield from (replace(flow, node=call) for call in self._calls[name])
+
+
+def defaulted_by(signature: ast.arguments, default: ast.AST) -> ast.arg | None:
+    positional = reversed([*signature.posonlyargs, *signature.args])
+    pairs = [
+        *zip(reversed(signature.defaults), positional, strict=False),
+        *zip(signature.kw_defaults, signature.kwonlyargs, strict=True),
+    ]
+    return next((parameter for value, parameter in pairs if value is default), None)

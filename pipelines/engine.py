@@ -1,0 +1,255 @@
+"""Running one pipeline once in a worker: the run, its verify, then its stop or rollback."""
+
+import contextlib
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from journal.errors import EmergeError
+from pipelines import steps
+from pipelines.changes import change_seen_in
+from pipelines.definitions import Definition
+from pipelines.shapes import Shape, printed_rows
+from runners import upkeep, workers
+from runners.places import Place
+from runners.process import KernelProcess
+from runners.replies import Output, Reply
+
+# Runs the pipeline that a step names: (signature, args, the names of those given as text).
+CallChild = Callable[[str, Mapping[str, Any], Collection[str]], dict[str, Any]]
+_AS_RUN = object()
+
+
+class LostError(EmergeError):
+    """A worker died or was killed, so nobody knows how far it got."""
+
+
+class _RaisedError(Exception):
+    """The pipeline's own code failed."""
+
+
+@dataclass
+class Execution:
+    """What happened. `error` is empty only if the run and its verify both went well."""
+
+    value: Any = None
+    stdout: Output = field(default_factory=Output)
+    # Whether the run itself came to its end.
+    finished: bool = False
+    lost: bool = False
+    error: str = ""
+    traceback: str = ""
+    verify_result: dict[str, Any] | None = None
+    rollback_result: dict[str, Any] | None = None
+    rollback_executed: bool = False
+    change: str = ""
+    # What a step pipeline had set.
+    context: dict[str, Any] = field(default_factory=dict)
+    printed: bool = False
+
+    @property
+    def shape(self) -> Shape:
+        return Shape.of_printed(self.stdout.text) if self.printed else Shape.of(self.value)
+
+    @property
+    def verify_failed(self) -> bool:
+        return self.verify_result is not None and not self.verify_result["ok"]
+
+
+class Program:
+    """A pipeline with its arguments, in a worker of its own."""
+
+    def __init__(
+        self,
+        definition: Definition,
+        args: Mapping[str, Any],
+        worker: KernelProcess,
+        call: CallChild,
+    ) -> None:
+        self.execution = Execution()
+        self._definition, self._args, self._worker, self._call = (
+            definition,
+            dict(args),
+            worker,
+            call,
+        )
+
+    def run(self) -> None:
+        execution, definition = self.execution, self._definition
+        try:
+            value = self._run_steps() if definition.steps else self._run_python()
+        except (_RaisedError, steps.StepError, LostError) as error:
+            execution.error, execution.lost = str(error), isinstance(error, LostError)
+            return
+        execution.finished, execution.printed = True, definition.prints_its_result
+        if execution.printed:
+            text = execution.stdout.text
+            value = {"ok": True, "stdout": text} if definition.acts else printed_rows(text)
+        elif definition.acts and not isinstance(value, dict):
+            value = {"ok": value is not False, "result": value}
+        execution.value = value
+        if definition.acts and not value.get("ok", True):
+            execution.error = "its action_result says that it did not succeed"
+
+    def verify(self, instead: Any = _AS_RUN) -> dict[str, Any] | None:
+        """The verdict on the run's result, or on another. None if there is no verify."""
+        definition = self._definition
+        try:
+            if definition.steps:
+                context = self.execution.context if instead is _AS_RUN else instead
+                return (
+                    definition.steps.verify(context, self)
+                    if definition.steps.verify_steps
+                    else None
+                )
+            if definition.function("verify") not in definition.functions:
+                return None
+            verdict = self._call_with_result("verify", instead)
+        except (_RaisedError, LostError) as error:
+            return {"ok": False, "why": f"verify raised {error}"}
+        if isinstance(verdict, dict) and "ok" in verdict:
+            return verdict
+        if isinstance(verdict, bool):
+            return {"ok": verdict}
+        return {"ok": False, "why": 'verify must return a dict with "ok"'}
+
+    def roll_back(self, done: Execution) -> None:
+        """Undo a finished run: this program's own, or one whose worker has gone."""
+        definition = self._definition
+        try:
+            if definition.steps:
+                done.rollback_executed = definition.steps.has_rollback
+                result = definition.steps.roll_back(done.context, self)
+            elif "rollback_write" not in definition.functions:
+                result = {"ok": False, "error": "the pipeline defines no rollback_write"}
+            else:
+                done.rollback_executed = True
+                if done is not self.execution:
+                    self._load()
+                result = self._call_with_result(
+                    "rollback", _AS_RUN if done is self.execution else done.value
+                )
+        except (_RaisedError, LostError) as error:
+            result, done.lost = {"ok": False, "error": str(error)}, isinstance(error, LostError)
+        done.rollback_result = (
+            {"ok": True, **result} if isinstance(result, dict) else {"ok": result is not False}
+        )
+
+    def _run_steps(self) -> Any:
+        assert self._definition.steps
+        context = self.execution.context = self._definition.steps.run(self._args, self)
+        return steps.action_result_of(context) if self._definition.acts else steps.rows_of(context)
+
+    def _run_python(self) -> Any:
+        self._load()
+        reply = self._request("call", function=self._definition.function("run"))
+        self.execution.stdout = reply.stdout
+        return reply.value
+
+    def _load(self) -> None:
+        signature = self._definition.signature
+        self._request(
+            "load",
+            source=self._definition.source,
+            filename=f"<pipeline {signature}>",
+            metadata=self._definition.metadata,
+            args=self._args,
+            context={
+                "connector": signature.connector,
+                "pipeline": signature.name,
+                "intent_signature": str(signature),
+            },
+        )
+
+    def _call_with_result(self, verb: str, instead: Any) -> Any:
+        as_json = self.execution.printed or self._definition.metadata.get("verify_on") == "json"
+        if instead is _AS_RUN and as_json:
+            instead = self.execution.value
+        return self._request(
+            "call",
+            function=self._definition.function(verb),
+            result_as="action_result" if self._definition.acts else "rows",
+            **({} if instead is _AS_RUN else {"result": instead}),
+        ).value
+
+    def _request(self, op: str, **fields: Any) -> Reply:
+        reply = self._worker.request(op, **fields)
+        # A shell step's line was judged when it was loaded, with its values quoted.
+        if op != "shell":
+            self.execution.change = self.execution.change or change_seen_in(reply)
+        if reply.failure is None:
+            return reply
+        self.execution.traceback = self.execution.traceback or reply.failure.traceback
+        if reply.died:
+            raise LostError(reply.failure.summary)
+        raise (steps.StepError if self._definition.steps else _RaisedError)(reply.failure.summary)
+
+    # What step pipelines ask of their host.
+
+    def shell(
+        self, command: str, *, env: Mapping[str, str], timeout_s: float | None
+    ) -> steps.ShellResult:
+        reply = self._request("shell", command=command, env=dict(env), timeout_s=timeout_s)
+        return steps.ShellResult(**reply.value)
+
+    def http(
+        self,
+        method: str,
+        url: str,
+        *,
+        headers: Mapping[str, str],
+        body: str | None,
+        timeout_s: float | None,
+    ) -> steps.HttpResult:
+        request = {"method": method, "url": url, "headers": dict(headers), "body": body}
+        return steps.HttpResult(**self._request("http", timeout_s=timeout_s, **request).value)
+
+    def call(
+        self, signature: str, args: Mapping[str, Any], *, as_text: Collection[str]
+    ) -> dict[str, Any]:
+        return self._call(signature, args, as_text)
+
+    def pause(self, seconds: float) -> None:
+        if upkeep.stopping.wait(seconds):
+            raise LostError("Emerge is stopping.")
+
+
+@contextlib.contextmanager
+def program(
+    definition: Definition, args: Mapping[str, Any], place: Place, call: CallChild
+) -> Iterator[Program]:
+    with workers.borrow(place) as worker:
+        yield Program(definition, args, worker, call)
+
+
+def execute(
+    definition: Definition, args: Mapping[str, Any], place: Place, call: CallChild
+) -> Execution:
+    with workers.borrow(place) as worker:
+        running = Program(definition, args, worker, call)
+        execution = running.execution
+        running.run()
+        if execution.finished:
+            execution.verify_result = running.verify()
+        if not execution.verify_failed:
+            return execution
+        assert execution.verify_result
+        why = execution.verify_result.get("why")
+        execution.error = f"its verify failed: {why}" if why else "its verify failed"
+        if definition.acts and definition.policy == "rollback":
+            if worker.usable:
+                running.roll_back(execution)
+            else:
+                undo(definition, args, place, call, execution)
+    return execution
+
+
+def undo(
+    definition: Definition, args: Mapping[str, Any], place: Place, call: CallChild, done: Execution
+) -> None:
+    """Roll a finished write back in a fresh namespace, and note the result in `done`."""
+    try:
+        with program(definition, args, place, call) as undoing:
+            undoing.roll_back(done)
+    except EmergeError as error:
+        done.rollback_result = {"ok": False, "error": str(error)}

@@ -1,0 +1,170 @@
+"""What a version must show before it is trusted."""
+
+import ast
+import builtins
+import contextlib
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from journal.errors import InvalidInputError
+from journal.redaction import MARK, holds_secret
+from pipelines import crystallizer, definitions, engine, shadows
+from pipelines.definitions import Definition, Text
+from pipelines.models import Run
+from pipelines.recording import sample_of
+from pipelines.running import Call
+from policy.signatures import Signature
+from runners.kernel import scopes
+from runners.process import KernelProcess
+from runners.replies import Reply
+
+MOST_CASES = 5
+_ALWAYS_DEFINED = {*dir(builtins), "__file__", "__class__"}
+
+
+@dataclass(frozen=True)
+class Case:
+    run: Run
+    args: dict[str, Any]
+
+
+def check_crystallized(
+    signature: Signature, crystal: crystallizer.Crystal, samples: Iterable[crystallizer.Sample]
+) -> list[str]:
+    """Give the findings, or raise NoPipelineError. Nothing is executed."""
+    try:
+        parameters = definitions.load(signature, crystal.text).parameters
+    except InvalidInputError as error:
+        raise crystallizer.NoPipelineError(
+            f"Its code does not work as a function. {error}"
+        ) from None
+    for sample in samples:
+        args = crystal.cases[sample.run_id]
+        if parameters.problems(args) or not crystallizer.gives_back(crystal.template, args, sample):
+            raise crystallizer.NoPipelineError(
+                f"The template does not give run {sample.run_id} back."
+            )
+    if flaws := flaws_of(crystal.text):
+        raise crystallizer.NoPipelineError(" ".join(flaws))
+    return [
+        f"Filled with their values, it gives back each of {len(crystal.cases)} runs exactly.",
+        "It uses no undefined name and holds no secret.",
+    ]
+
+
+def flaws_of(text: Text) -> list[str]:
+    """What reading alone finds wrong with a pipeline that loads."""
+    flaws = []
+    if holds_secret(text.source) or holds_secret(text.metadata_text):
+        flaws.append("It would hold a secret. Read that from an environment variable.")
+    tree = ast.parse(text.source)
+    found = [mention for mention in scopes.mentions(tree) if mention.is_global]
+    bound = {mention.name for mention in found if mention.binds}
+    undefined = {mention.name for mention in found} - bound - _ALWAYS_DEFINED
+    if undefined and "*" not in bound:
+        flaws.append(
+            f"It uses {', '.join(f'`{n}`' for n in sorted(undefined))}, which nothing defines."
+        )
+    for function in tree.body:
+        match function:
+            case ast.FunctionDef(name=name, body=body) if name.startswith(("run_", "verify_")):
+                if any(
+                    isinstance(s, ast.Raise) and "NotImplemented" in ast.unparse(s) for s in body
+                ):
+                    flaws.append(f"{name} is a stub.")
+    return flaws
+
+
+def cases_for(
+    definition: Definition, runs: Iterable[Run], learned: dict[int, dict[str, Any]]
+) -> list[Case]:
+    """Recorded reads that can run again, each with other arguments for this pipeline."""
+    cases: dict[str, Case] = {}
+    for run in runs:
+        if (
+            run.change
+            or run.obstacle
+            or MARK.search(json.dumps([run.code, run.prelude, run.script_args]))
+        ):
+            continue
+        values = (
+            crystallizer.named_values(sample_of(run)) | learned.get(run.pk, {}) | run.script_args
+        )
+        parameters = definition.parameters
+        args = (
+            learned.get(run.pk, run.script_args) if parameters.open else parameters.select(values)
+        )
+        if not parameters.problems(args):
+            # Runs that it cannot tell apart must still all agree with it.
+            cases.setdefault(
+                json.dumps([args, run.script_args, run.code], sort_keys=True), Case(run, args)
+            )
+    ordered = list(cases.values())
+    first_of_each = list(
+        {json.dumps(c.args, sort_keys=True): c for c in reversed(ordered)}.values()
+    )
+    return [*first_of_each, *(case for case in ordered if case not in first_of_each)][:MOST_CASES]
+
+
+def trial(definition: Definition, cases: list[Case], call: Call) -> tuple[int, list[str]]:
+    """Run a read beside the recorded code. Give how many cases were compared, and what failed."""
+    compared, failures, verify_works = 0, [], False
+    for case in cases:
+        expected = _run_again(case.run, call)
+        if expected.failure:
+            continue
+        compared += 1
+        with engine.program(definition, case.args, call.place, call.child) as program:
+            program.run()
+            execution = program.execution
+            problem = execution.error or shadows.disagreement(expected, execution)
+            if execution.change:
+                problem = f"it is meant to read, but {execution.change}"
+            if not problem and not (program.verify() or {"ok": True})["ok"]:
+                problem = "its verify rejects the right result"
+            if problem:
+                failures.append(f"With {json.dumps(case.args, ensure_ascii=False)}, {problem}.")
+                break
+            verdicts = (program.verify(wrong) for wrong in _corruptions(definition, execution))
+            verify_works = verify_works or any(v is not None and not v["ok"] for v in verdicts)
+    if compared and not failures and not (verify_works and definition.checks):
+        failures.append(
+            "Its verify accepts a corrupted result. Make it check the rows' keys or their values."
+        )
+    return compared, failures
+
+
+def _run_again(run: Run, call: Call) -> Reply:
+    with contextlib.closing(KernelProcess(call.place)) as kernel:
+        return kernel.request(
+            "exec",
+            code="\n".join([*run.prelude, run.code]),
+            path="",
+            args=run.script_args,
+            result_var=run.result_name,
+            replay=False,
+        )
+
+
+def _corruptions(definition: Definition, execution: engine.Execution) -> Iterator[Any]:
+    """Wrong results that are not empty and keep the outer type, which `bool(rows)` misses."""
+    for corrupt in (_with_other_values, _with_other_keys):
+        if definition.steps:
+            yield {name: corrupt(value) for name, value in execution.context.items()}
+        else:
+            yield corrupt(execution.value)
+
+
+def _with_other_values(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_other_values(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_other_values(item) for item in value]
+    return -1 if isinstance(value, str) else "corrupted"
+
+
+def _with_other_keys(value: Any) -> Any:
+    corrupted = {"corrupted": True}
+    return [corrupted] * max(len(value), 1) if isinstance(value, list) else corrupted

@@ -1,0 +1,158 @@
+"""Noticing that a version has stopped giving true answers, suspending it and bringing it back."""
+
+import json
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from django.db import transaction
+
+from journal import events
+from journal.redaction import MARK
+from pipelines import recording, synthesis
+from pipelines.arguments import digest_of
+from pipelines.definitions import definition_of
+from pipelines.engine import Execution
+from pipelines.models import Run, RunKind, RunOutcome, RunQuerySet, Version
+from pipelines.shapes import Shape
+from policy import registry, thresholds
+from policy.lifecycle import Stage
+
+BROKEN, SILENT_EMPTY, SCHEMA_DRIFT = "bridge_broken", "bridge_silent_empty", "bridge_schema_drift"
+PASSES_TO_RETURN = 3
+_RECENT = 50
+
+# Runs the version on other arguments.
+Probe = Callable[[dict[str, Any]], Execution]
+
+
+def judge(
+    version: Version, place_key: str, args: Mapping[str, Any], execution: Execution, probe: Probe
+) -> str:
+    """The class of a read's failure, or "". A result that looks wrong is made a failure here."""
+    if not execution.finished:
+        return BROKEN
+    shape = execution.shape
+    suspicious = shape.empty or shape.table_columns not in (None, version.columns)
+    if suspicious and (found := _decline(version, place_key, args, shape, probe)):
+        kind, reason = found
+        execution.error = f"{reason}, and {execution.error}" if execution.error else reason
+        return kind
+    return BROKEN if execution.error else ""
+
+
+def _decline(
+    version: Version, place_key: str, args: Mapping[str, Any], shape: Shape, probe: Probe
+) -> tuple[str, str] | None:
+    """Compare with what these arguments gave before or, if they are new, try ones that are not."""
+    past = version.runs.successful().filter(place_key=place_key, pk__gt=version.judged_after)
+    past = past.exclude(shape=None).order_by("-pk")
+    same = past.filter(args_digest=digest_of(version.intent.signature, args)).first()
+    if same and (shape.empty or not same.shape["empty"]):
+        return _worse(Shape(**same.shape), shape, "these arguments")
+    case = _latest_with_rows(version, past)
+    if case is None or not _worse(Shape(**case.shape), shape, ""):
+        return None
+    again = probe(case.args)
+    if not again.finished:
+        return BROKEN, f"a recorded case now fails: {again.error}"
+    return _worse(Shape(**case.shape), again.shape, "the arguments of a recorded case")
+
+
+def _latest_with_rows(version: Version, past: RunQuerySet) -> Run | None:
+    parameters, seen = definition_of(version).parameters, set()
+    for run in past[:_RECENT]:
+        usable = not parameters.problems(run.args) and not MARK.search(json.dumps(run.args))
+        if usable and run.args_digest not in seen and not run.shape["empty"]:
+            return run
+        seen.add(run.args_digest)
+    return None
+
+
+def _worse(before: Shape, now: Shape, subject: str) -> tuple[str, str] | None:
+    if now.empty and not before.empty:
+        return SILENT_EMPTY, f"it found nothing, and {subject} gave rows before but none now"
+    if before.table_columns and now.table_columns not in (None, before.table_columns):
+        return SCHEMA_DRIFT, (
+            f"its columns changed from {', '.join(before.columns)} to {', '.join(now.columns)}"
+        )
+    return None
+
+
+def note_success(version: Version, execution: Execution, *, shadow: bool = False) -> None:
+    columns = execution.shape.table_columns or version.columns
+    if version.suspended_reason and shadow:
+        _count_pass(version)
+    elif version.failures_in_a_row or columns != version.columns:
+        Version.objects.filter(pk=version.pk).update(failures_in_a_row=0, columns=columns)
+
+
+@transaction.atomic
+def note_failure(version: Version, kind: str, error: str, *, attempted: bool = False) -> bool:
+    """Count a failure against the version. True if that took its intent down from stable."""
+    version = _locked(version)
+    version.failures_in_a_row += 1
+    version.shadow_passes = 0
+    enough = version.failures_in_a_row >= thresholds.current().bridge_broken_threshold
+    suspend = enough and not version.suspended_reason
+    if suspend:
+        version.suspended_reason = recording.kept(f"{kind}: {error}")[:1000]
+        version.suspended_after = Run.objects.last_id()
+    version.save()
+    intent, facts = version.intent, {"version": str(version), "reason": kind, "error": error}
+    events.record(
+        "version_suspended" if suspend else "version_failed", subject=intent.signature, **facts
+    )
+    if not suspend:
+        return False
+    synthesis.ask(intent, f"Its pipeline was suspended. {version.suspended_reason}")
+    after = registry.drop_to_canary(intent, reason=kind, detail=error, attempted=attempted)
+    return intent.stage != after.stage
+
+
+def note_change(version: Version, change: str) -> None:
+    """A read was seen to change something, so it is a write from now on."""
+    Version.objects.filter(pk=version.pk).update(observed_change=change)
+
+
+@transaction.atomic
+def withdraw_empty(version: Version, run: Run) -> None:
+    """The agent's own code found nothing either, so an empty result for its arguments was true."""
+    failed = version.runs.filter(kind=RunKind.PIPELINE, outcome=RunOutcome.FAILURE)
+    latest = failed.order_by("-pk").values("pk")[: version.failures_in_a_row]
+    wrongly = Run.objects.filter(pk__in=list(latest.values_list("pk", flat=True)))
+    wrongly = wrongly.filter(args_digest=run.args_digest, error_class=SILENT_EMPTY)
+    if not (count := wrongly.update(outcome=RunOutcome.SUCCESS, error_class="", error="")):
+        return
+    version = _locked(version)
+    version.failures_in_a_row = max(version.failures_in_a_row - count, 0)
+    version.save()
+    intent = version.intent
+    events.record("version_failure_withdrawn", subject=intent.signature, version=str(version))
+    if (
+        version.suspended_reason
+        and version.failures_in_a_row < thresholds.current().bridge_broken_threshold
+    ):
+        _resume(version)
+        if intent.stage == Stage.CANARY:
+            registry.withdraw_demotion(intent, reasons=(BROKEN, SILENT_EMPTY, SCHEMA_DRIFT))
+
+
+@transaction.atomic
+def _count_pass(version: Version) -> None:
+    version = _locked(version)
+    version.shadow_passes += 1
+    version.save()
+    if version.shadow_passes >= PASSES_TO_RETURN:
+        version.failures_in_a_row = 0
+        _resume(version)
+
+
+def _resume(version: Version) -> None:
+    version.suspended_reason, version.shadow_passes = "", 0
+    version.save()
+    synthesis.withdraw(version.intent)
+    events.record("version_reinstated", subject=version.intent.signature, version=str(version))
+
+
+def _locked(version: Version) -> Version:
+    return Version.objects.select_for_update().get(pk=version.pk)

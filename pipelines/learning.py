@@ -1,0 +1,149 @@
+"""Turning an intent's recorded runs into a version, whenever they may teach one."""
+
+from dataclasses import dataclass
+
+from django.dispatch import receiver
+
+from journal import jobs, worker
+from journal.errors import ConflictError
+from journal.models import Job
+from pipelines import crystallizer, edits, gate, synthesis, versions
+from pipelines.definitions import definition_of
+from pipelines.models import Origin, Run, RunKind, Version, VersionState
+from pipelines.recording import sample_of
+from policy import registry
+from policy.lifecycle import Stage
+from policy.models import Intent
+from policy.signatures import Signature
+from runners.places import Place
+
+JOB = "crystallize"
+RECENT = 50
+_SAMPLE_FIELDS = ("code", "prelude", "script_args", "result_name", "shape", "obstacle", "change")
+
+
+@dataclass(frozen=True)
+class _Lesson:
+    candidate: versions.Candidate
+    # Whether it covers every run that the serving version was proved on.
+    widens: bool
+
+
+def learn(intent: Intent, place: Place, *, after: Run | None = None) -> str:
+    """Give a proven intent a version in this place, or a better one. Else say why there is none."""
+    if intent.composite or not Stage(intent.stage).proven:
+        return ""
+    serving = versions.serving(intent, place.key)
+    healthy = serving is not None and not serving.suspended_reason
+    if serving and serving.origin != Origin.CRYSTALLIZED:
+        return "" if healthy else synthesis.waiting_reason(intent)
+    # A run that no pipeline could repeat teaches nothing new.
+    barren = after is not None and not crystallizer.can_learn_from(sample_of(after), intent.parsed)
+    if barren and (healthy or (known := synthesis.waiting_reason(intent))):
+        return "" if healthy else known
+    try:
+        lesson = _lesson(intent, intent.parsed, place, serving)
+    except crystallizer.NoPipelineError as reason:
+        if serving:
+            return "" if healthy else synthesis.waiting_reason(intent)
+        if not intent.versions.pending().exists():
+            synthesis.ask(intent, str(reason))
+        return str(reason)
+    if lesson:
+        _submit(intent, lesson, actor="emerge")
+    return ""
+
+
+def crystallize_now(intent: Intent, target: Signature, place: Place, *, actor: str) -> Version:
+    """Crystallize on request, at any stage, and perhaps under another signature."""
+    edits.take_up(target)
+    known = Intent.objects.filter(signature=str(target)).first()
+    serving = versions.serving(known, place.key) if known else None
+    if known and known.composite:
+        raise ConflictError(f"{known} is a composite, which runs only its children.")
+    if serving and serving.origin != Origin.CRYSTALLIZED:
+        raise ConflictError(
+            f"{target} has a pipeline that someone "
+            "wrote, and a crystallized one never replaces that. Choose another pipeline_name."
+        )
+    lesson = _lesson(intent, target, place, serving)
+    if lesson is None:
+        assert serving
+        return serving
+    return _submit(registry.register(target, description=intent.description), lesson, actor=actor)
+
+
+def _lesson(
+    intent: Intent, target: Signature, place: Place, serving: Version | None
+) -> _Lesson | None:
+    """None if the serving version already does all that a new one would."""
+    after = serving.suspended_after if serving and serving.suspended_reason else 0
+    runs = intent.runs.only("intent", *_SAMPLE_FIELDS)
+    recent = list(runs.samples(place.key).filter(pk__gt=after)[:RECENT])
+    # The serving version's cases keep a value a parameter after it has stopped varying.
+    earlier = list(runs.filter(pk__in=serving.cases)) if serving else []
+    pattern = crystallizer.generalise(
+        target, [sample_of(run) for run in recent], earlier=[sample_of(run) for run in earlier]
+    )
+    if serving and not after and all(_fits(serving, sample) for sample in pattern.samples):
+        return None
+    crystal = pattern.crystal(description=intent.description, shapes_after=after)
+    findings = gate.check_crystallized(target, crystal, pattern.samples)
+    changes = (run.change for run in recent if run.pk in crystal.cases and run.change)
+    candidate = versions.Candidate(
+        crystal.text,
+        Origin.CRYSTALLIZED,
+        place,
+        crystal.template,
+        crystal.cases,
+        findings,
+        next(changes, ""),
+    )
+    return _Lesson(candidate, widens=all(run.pk in crystal.cases for run in earlier))
+
+
+def _fits(version: Version, sample: crystallizer.Sample) -> bool:
+    args = crystallizer.fit(version.template, sample)
+    return args is not None and not definition_of(version).parameters.problems(args)
+
+
+def _submit(intent: Intent, lesson: _Lesson, *, actor: str) -> Version:
+    candidate = lesson.candidate
+    assert candidate.place
+    own = intent.versions.filter(place_key=candidate.place.key).exclude(state=VersionState.RETIRED)
+    if same := own.filter(digest=candidate.text.digest).first():
+        return same
+    with versions.changing(intent):
+        serving = versions.serving(intent, candidate.place.key)
+        if serving and serving.origin != Origin.CRYSTALLIZED:
+            return serving
+        # Once a person has turned one down, its successors wait for a person too.
+        vetoed = own.filter(
+            origin=Origin.CRYSTALLIZED,
+            state=VersionState.REJECTED,
+            pk__gt=serving.pk if serving else 0,
+        ).exists()
+        synthesis.withdraw(intent)
+        return versions.submit(
+            intent, candidate, trusted=not vetoed, widens=lesson.widens, actor=actor
+        )
+
+
+@receiver(registry.stage_changed)
+def _learn_later(intent: Intent, **kwargs: object) -> None:
+    """A move made by a person or by new thresholds has no run after it to learn from."""
+    if (
+        Stage(intent.stage).proven
+        and not intent.composite
+        and not intent.versions.current().exists()
+    ):
+        jobs.enqueue(JOB, key=intent.signature)
+
+
+@worker.handles(JOB)
+def _learn_in_each_place(job: Job) -> None:
+    if intent := Intent.objects.filter(signature=job.key).first():
+        edits.take_up(intent.parsed)
+        runs = intent.runs.successful().filter(kind=RunKind.CODE).order_by("-pk")[:RECENT]
+        for place in {run.place_key: run.place for run in runs}.values():
+            learn(intent, place)

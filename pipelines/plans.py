@@ -1,0 +1,161 @@
+"""Deciding what a call would run. Every refusal comes from here, before anything has run."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from journal.errors import ConflictError, InvalidInputError, NotFoundError
+from pipelines import edits, synthesis, versions
+from pipelines.arguments import PREVIOUS_RESULT
+from pipelines.definitions import Definition, definition_of
+from pipelines.models import Version
+from policy.models import Intent
+from policy.signatures import Mode, Signature
+from runners.places import Place
+
+DEEPEST = 16
+
+
+@dataclass(frozen=True)
+class Plan:
+    """One version to run, or a composite's children."""
+
+    intent: Intent
+    # Why it counts as a write.
+    change: str
+    version: Version | None = None
+    children: tuple["Plan", ...] = ()
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def definition(self) -> Definition:
+        assert self.version
+        return definition_of(self.version)
+
+    @property
+    def reads_previous(self) -> bool:
+        texts = [
+            leaf.version.source + leaf.version.metadata_text
+            for leaf in self.leaves()
+            if leaf.version
+        ]
+        return any(PREVIOUS_RESULT in text for text in texts)
+
+    def leaves(self) -> Iterator["Plan"]:
+        if self.version:
+            yield self
+        for child in self.children:
+            yield from child.leaves()
+
+    def select(self, args: Mapping[str, Any]) -> dict[str, Any]:
+        """This plan's share of a composite's arguments."""
+        shares = [leaf.definition.parameters.select(args) for leaf in self.leaves()]
+        return {name: value for share in shares for name, value in share.items()}
+
+    def from_text(self, texts: Mapping[str, str]) -> dict[str, Any]:
+        """Typed values for arguments that could only be given as text."""
+        values: dict[str, Any] = dict(texts)
+        for leaf in self.leaves():
+            parameters = leaf.definition.parameters
+            values |= {
+                n: parameters.from_text(n, t) for n, t in texts.items() if n in parameters.names
+            }
+        return values
+
+    def check(self, args: Mapping[str, Any]) -> None:
+        if self.version:
+            problems = self.definition.parameters.problems(args)
+        else:
+            unknown = args.keys() - self.select(args).keys() - {PREVIOUS_RESULT}
+            problems = [f"`{name}` is unknown" for name in sorted(unknown)]
+            for leaf in self.leaves():
+                own = leaf.definition.parameters.problems(leaf.select(args))
+                problems += [f"{problem} (for {leaf.intent})" for problem in own]
+        if problems:
+            names = {
+                name: None for leaf in self.leaves() for name in leaf.definition.parameters.names
+            }
+            raise InvalidInputError(
+                f"{self.intent} refused its arguments, and nothing ran: "
+                f"{'; '.join(problems[:10])}. "
+                f"It takes {', '.join(names) or 'no arguments'}. For any other case, send code."
+            )
+
+
+def plan_for(signature: Signature, place: Place, *, above: tuple[Signature, ...] = ()) -> Plan:
+    """`above` lists the pipelines that are calling this one."""
+    if signature in above or len(above) >= DEEPEST:
+        path = " → ".join(map(str, [*above, signature]))
+        raise InvalidInputError(f"A pipeline calls itself, or over {DEEPEST} deep: {path}.")
+    above = (*above, signature)
+    problems = edits.take_up(signature)
+    try:
+        intent = Intent.objects.named(signature)
+    except NotFoundError:
+        if problems:
+            raise InvalidInputError(" ".join(problems)) from None
+        raise
+    if intent.composite:
+        children = tuple(plan_for(child.parsed, place, above=above) for child in intent.children())
+        change = next(
+            (f"its child {child.intent} writes" for child in children if child.change), ""
+        )
+        labelled = "" if signature.mode is Mode.READ else f"it is a {signature.mode}"
+        warnings = [warning for child in children for warning in child.warnings]
+        return Plan(intent, change or labelled, children=children, warnings=warnings)
+    version = versions.serving(intent, place.key)
+    if version is None:
+        raise NotFoundError(" ".join([_why_none(intent), *problems]))
+    if version.suspended_reason:
+        raise ConflictError(
+            f"Version {version} of {intent} is suspended ({version.suspended_reason}) "
+            f"Send code, or have a person run `emerge approve {intent}`."
+        )
+    return plan_of(version, place, above=above, warnings=problems)
+
+
+def plan_of(
+    version: Version,
+    place: Place,
+    *,
+    above: tuple[Signature, ...] = (),
+    warnings: list[str] | None = None,
+) -> Plan:
+    intent = version.intent
+    if (
+        version.place_key
+        and version.folder != str(place.folder)
+        and version.folder in version.source
+    ):
+        raise ConflictError(
+            f"The pipeline of {intent} names its own folder, {version.folder}, so it cannot run "
+            "in another worktree. Send code."
+        )
+    change = version.observed_change or change_of(definition_of(version), place, above=above)
+    return Plan(intent, change, version, warnings=warnings or [])
+
+
+def change_of(definition: Definition, place: Place, *, above: tuple[Signature, ...] = ()) -> str:
+    """Why a pipeline counts as a write. Each that it calls by name must be ready to run."""
+    change = definition.change
+    for called in definition.steps.calls() if definition.steps else []:
+        if called is None:
+            change = change or "it calls a pipeline that is chosen as it runs"
+        elif plan_for(
+            Signature.parse(called), place, above=above or (definition.signature,)
+        ).change:
+            change = change or f"it calls {called}, which writes"
+    return change
+
+
+def _why_none(intent: Intent) -> str:
+    current = list(intent.versions.current())
+    if folders := sorted({version.folder for version in current if version.state == "active"}):
+        return (
+            f"The pipeline of {intent} belongs to {', '.join(folders)}, with that folder's Python. "
+            "Call it from there, or send code."
+        )
+    if current:
+        return f"The pipeline of {intent} waits for a person to run `emerge approve {intent}`."
+    reason = synthesis.waiting_reason(intent) or "Emerge writes one after about five similar runs."
+    return f"{intent} has no pipeline yet, so send code with icc_exec. {reason}"

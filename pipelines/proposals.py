@@ -1,0 +1,80 @@
+"""Handing a pipeline that the agent wrote to the gate."""
+
+import contextlib
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from journal.errors import ConflictError
+from pipelines import crystallizer, definitions, edits, gate, learning, plans, versions
+from pipelines.definitions import Text
+from pipelines.models import Origin, Version, VersionState
+from pipelines.recording import sample_of
+from pipelines.running import Call
+from policy import registry
+from policy.signatures import Signature
+
+
+@dataclass(frozen=True)
+class Verdict:
+    state: Literal["active", "pending", "rejected"]
+    reasons: list[str]
+    # None if its text was not fit to be stored.
+    version: Version | None = None
+
+
+def propose(
+    signature: Signature, source: str, metadata: dict[str, Any] | str, call: Call, *, actor: str
+) -> Verdict:
+    if isinstance(metadata, dict):
+        metadata = definitions.dump_metadata({"intent_signature": str(signature), **metadata})
+    text = Text(source, metadata)
+    definition = definitions.load(signature, text)
+    if flaws := gate.flaws_of(text):
+        return Verdict("rejected", flaws)
+    edits.take_up(signature)
+    change = plans.change_of(definition, call.place)
+    intent = registry.register(signature, description=definition.description)
+    if intent.composite:
+        raise ConflictError(f"{intent} is a composite, which runs only its children.")
+
+    runs = list(intent.runs.samples(call.place.key)[: learning.RECENT])
+    template, learned = "", {}
+    with contextlib.suppress(crystallizer.NoPipelineError):
+        pattern = crystallizer.generalise(signature, [sample_of(run) for run in runs])
+        template, learned = pattern.template, pattern.cases
+        # Runs outside the family may be other work under the same name.
+        runs = [run for run in runs if run.pk in learned]
+    cases = [] if change else gate.cases_for(definition, runs, learned)
+    compared, failures = gate.trial(definition, cases, replace(call.within(signature), trial=True))
+    candidate = versions.Candidate(text, Origin.AGENT, call.place, template, findings=failures)
+    if failures:
+        return Verdict("rejected", failures, versions.turn_down(intent, candidate, actor=actor))
+
+    with versions.changing(intent):
+        serving = versions.serving(intent, call.place.key)
+        withdrawn = intent.versions.filter(digest=text.digest, state=VersionState.REJECTED)
+        if change:
+            obstacle = f"It counts as a write ({change}), and is never run to be tested."
+        elif not compared:
+            obstacle = (
+                "No recorded run could be compared with it. It needs an icc_exec of this intent "
+                "whose script_args or variables have the names of its arguments."
+            )
+        elif serving and serving.origin in (Origin.PERSON, Origin.LEGACY):
+            obstacle = "It would replace a pipeline that a person wrote or approved."
+        elif withdrawn.exists():
+            obstacle = "A person has rejected or rolled back this same text."
+        else:
+            obstacle = ""
+        passed = [
+            f"It agrees with the recorded code in {compared} of {compared} cases.",
+            "Its verify rejects a corrupted result.",
+        ]
+        reasons = [*(passed if compared else []), *filter(None, [obstacle])]
+        candidate = replace(candidate, findings=reasons)
+        version = versions.submit(intent, candidate, trusted=not obstacle, actor=actor)
+    if version.state == VersionState.ACTIVE:
+        return Verdict("active", reasons, version)
+    return Verdict(
+        "pending", [*reasons, f"A person approves it with `emerge approve {intent}`."], version
+    )

@@ -1,0 +1,20 @@
+"""Putting things in order when the daemon starts."""
+
+import logging
+
+from django.dispatch import receiver
+
+from journal.signals import daemon_starting
+
+# Imported for its job handler and its receiver.
+from pipelines import edits, learning, writes  # noqa: F401
+
+logger = logging.getLogger(__name__)
+
+
+@receiver(daemon_starting)
+def _recover(**kwargs: object) -> None:
+    writes.give_up_unfinished()
+    for problem in edits.take_up_all(at_start=True):
+        logger.warning("%s", problem)
+    edits.write_out_unfinished()

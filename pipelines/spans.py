@@ -1,0 +1,208 @@
+"""Spans: the agent says what it is about to do, and then how that went."""
+
+import uuid
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from django.db import transaction
+from django.utils import timezone
+from pydantic import BaseModel
+
+from journal import events
+from journal.errors import ConflictError, NotFoundError
+from journal.redaction import redact
+from pipelines import bridge, edits, learning, recording, synthesis, versions
+from pipelines.models import Span, SpanState
+from pipelines.plans import Plan
+from pipelines.results import PipelineResult
+from pipelines.running import Call
+from policy import registry
+from policy.lifecycle import Outcome, Stage
+from policy.models import Intent
+from policy.signatures import Mode, Signature
+from runners.places import Caller
+
+_SUGGESTIONS = 5
+
+
+@dataclass(frozen=True)
+class Opening:
+    signature: Signature
+    description: str = ""
+    # None where the caller sent none, which is not the same as none being needed.
+    args: dict[str, Any] | None = None
+    source: str = "manual"
+    skill_name: str = ""
+
+
+class Opened(BaseModel):
+    intent_signature: str
+    status: Literal["opened", "confirm_needed", "bridged"]
+    span_id: str = ""
+    policy_status: str = ""
+    warnings: list[str] = []
+    existing_intents: list[str] = []
+    message: str = ""
+    bridge: bool = False
+    bridge_type: str = ""
+    result: PipelineResult | None = None
+
+
+class Closed(BaseModel):
+    span_id: str
+    intent_signature: str
+    outcome: str
+    policy_status: str
+    synthesis_ready: bool
+    is_read_only: bool
+    synthesis_skipped_reason: str = ""
+    next_step: str = ""
+
+
+def open_span(opening: Opening, call: Call) -> Opened:
+    """Answer with the active version where that is due, and otherwise open a span."""
+    signature, session = opening.signature, call.caller.session
+    _refuse_second(session)
+    warnings = edits.take_up(signature)
+    intent = Intent.objects.filter(signature=str(signature)).first()
+    if intent is None and (question := _question(signature, session)):
+        return question
+    if (
+        intent
+        and Stage(intent.stage).proven
+        and (intent.composite or intent.versions.active().exists())
+    ):
+        answer = bridge.attempt(
+            signature, opening.args or {}, call, lambda plan: _objection(plan, opening)
+        )
+        if isinstance(answer, PipelineResult):
+            return Opened(
+                intent_signature=str(signature),
+                status="bridged",
+                bridge=True,
+                bridge_type="result",
+                result=answer,
+            )
+        warnings += [answer.reason] if answer.reason else []
+
+    with transaction.atomic():
+        _refuse_second(session)
+        intent = registry.register(signature, description=opening.description)
+        span = Span(
+            signature=str(signature),
+            session=session,
+            state=SpanState.OPEN,
+            args=recording.storable(opening.args or {}),
+            source=opening.source,
+            skill_name=redact(opening.skill_name),
+        )
+        span.place = call.place
+        span.save()
+        events.record("span_opened", subject=span.signature, actor=session, span_id=str(span))
+    opened = Opened(
+        intent_signature=span.signature,
+        status="opened",
+        span_id=str(span),
+        policy_status=intent.stage,
+    )
+    if warnings:
+        opened.warnings = warnings
+    return opened
+
+
+def close_span(
+    caller: Caller,
+    outcome: SpanState,
+    *,
+    span_id: str = "",
+    signature: Signature | None = None,
+    summary: dict[str, Any] | None = None,
+) -> Closed:
+    """Close the span with this id, or else the caller's open one, and count it as evidence."""
+    with transaction.atomic():
+        span = _open_span_of(caller, span_id)
+        if signature and str(signature) != span.signature:
+            raise ConflictError(
+                f"The open span is for {span.signature}, not {signature}. It is still open."
+            )
+        span.state, span.closed_at = outcome, timezone.now()
+        span.result_summary = recording.storable(summary or {})
+        span.save()
+        intent = registry.record_outcome(
+            registry.register(Signature.parse(span.signature)),
+            Outcome(success=outcome == SpanState.SUCCESS),
+            evidence_id=str(span),
+        )
+        events.record(
+            "span_closed",
+            subject=span.signature,
+            actor=span.session,
+            span_id=str(span),
+            outcome=outcome.value,
+        )
+    reason = ""
+    if not versions.serving(intent, span.place_key):
+        reason = learning.learn(intent, span.place)
+    closed = Closed(
+        span_id=str(span),
+        intent_signature=span.signature,
+        outcome=outcome,
+        policy_status=intent.stage,
+        synthesis_ready=bool(reason),
+        is_read_only=intent.parsed.mode is Mode.READ,
+    )
+    if reason:
+        closed.synthesis_skipped_reason = reason
+        closed.next_step = synthesis.next_step(intent.parsed)
+    return closed
+
+
+def _objection(plan: Plan, opening: Opening) -> bridge.Declined | None:
+    if plan.change and opening.args is None:
+        return bridge.Declined(
+            f"{plan.intent} has a pipeline, but a write is bridged only when `args` is present."
+        )
+    if plan.intent.stage == Stage.CANARY and not bridge.takes_its_turn("span", plan.intent.pk):
+        return bridge.Declined("")
+    return None
+
+
+def _refuse_second(session: str) -> None:
+    if span := Span.objects.filter(session=session, state=SpanState.OPEN).first():
+        raise ConflictError(
+            f"The span {span} for {span.signature} is still open. "
+            "Close it with icc_span_close before you open another."
+        )
+
+
+def _question(signature: Signature, session: str) -> Opened | None:
+    """Ask once whether a new name is meant, since a near miss splits an intent's evidence."""
+    known = list(Intent.objects.filter(connector=signature.connector).recent_first()[:_SUGGESTIONS])
+    if not known or Span.objects.filter(signature=str(signature)).exists():
+        return None
+    Span.objects.create(signature=str(signature), session=session, state=SpanState.ASKED)
+    return Opened(
+        intent_signature=str(signature),
+        status="confirm_needed",
+        existing_intents=[f"{other} ({other.successes}/{other.attempts})" for other in known],
+        message="No span is open yet. If one of these is the same work, use its signature. "
+        "Otherwise repeat this call.",
+    )
+
+
+def _open_span_of(caller: Caller, span_id: str) -> Span:
+    spans = Span.objects.select_for_update().filter(session=caller.session)
+    if not span_id:
+        if span := spans.filter(state=SpanState.OPEN).first():
+            return span
+        raise NotFoundError("No span is open, so nothing was counted. Open one with icc_span_open.")
+    try:
+        span = spans.exclude(state=SpanState.ASKED).get(span_id=uuid.UUID(span_id))
+    except (ValueError, Span.DoesNotExist):
+        raise NotFoundError(
+            f"This session never opened a span {span_id!r}, so nothing was counted. "
+            "Leave span_id out to close the open one."
+        ) from None
+    if span.state != SpanState.OPEN:
+        raise ConflictError(f"The span {span} is closed already ({span.state}), and counts once.")
+    return span

@@ -1,0 +1,74 @@
+"""Asking the agent for a pipeline, where Emerge cannot write one or the last one broke."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+from journal import events, jobs
+from journal.models import Job
+from pipelines.models import Run, RunKind
+from policy.models import Intent
+from policy.signatures import Signature
+
+KIND = "synthesis"
+_SAMPLES = 5
+_LONGEST_CODE = 6000
+
+
+class Sample(BaseModel):
+    code: str
+    script_args: dict[str, Any]
+    result: str
+    stdout: str
+    folder: str
+
+
+class Request(BaseModel):
+    intent_signature: str
+    reason: str
+    samples: list[Sample]
+
+
+def ask(intent: Intent, reason: str) -> None:
+    """Raise the intent's synthesis job, or bring the one that waits up to date."""
+    runs = intent.runs.successful().filter(kind=RunKind.CODE).order_by("-pk")[:_SAMPLES]
+    request = Request(
+        intent_signature=intent.signature, reason=reason, samples=[_sample(run) for run in runs]
+    )
+    known = waiting_reason(intent) == reason
+    jobs.enqueue(KIND, key=intent.signature, payload=request.model_dump())
+    if not known:
+        events.record("synthesis_needed", subject=intent.signature, reason=reason)
+
+
+def next_step(signature: Signature) -> str:
+    brief = f"connector://{signature.connector}/synthesis"
+    return f"To write its pipeline, read {brief}, then call icc_propose."
+
+
+def withdraw(intent: Intent) -> None:
+    jobs.withdraw(KIND, key=intent.signature)
+
+
+def waiting(connector: str) -> list[Request]:
+    found = Job.objects.unfinished().filter(kind=KIND, key__startswith=f"{connector}.")
+    return [Request.model_validate(job.payload) for job in found.order_by("key")]
+
+
+def waiting_reasons() -> dict[str, str]:
+    return dict(Job.objects.unfinished().filter(kind=KIND).values_list("key", "payload__reason"))
+
+
+def waiting_reason(intent: Intent) -> str:
+    found = Job.objects.unfinished().filter(kind=KIND, key=intent.signature)
+    return next(iter(found.values_list("payload__reason", flat=True)), "")
+
+
+def _sample(run: Run) -> Sample:
+    return Sample(
+        code="\n".join([*run.prelude, run.code])[:_LONGEST_CODE],
+        script_args=run.script_args,
+        result=run.result[:1000],
+        stdout=run.stdout[:1000],
+        folder=run.folder,
+    )

@@ -1,0 +1,249 @@
+"""Every change to a version's state: storing, activating, approving, rejecting, rolling back."""
+
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.conf import settings
+from django.db import transaction
+
+from journal import events
+from journal.errors import ConflictError, InvalidInputError, NotFoundError
+from journal.redaction import redact_json
+from pipelines import files, synthesis
+from pipelines.arguments import digest_of
+from pipelines.definitions import Text
+from pipelines.models import (
+    ANYWHERE,
+    Origin,
+    Run,
+    RunOutcome,
+    Slot,
+    Version,
+    VersionQuerySet,
+    VersionState,
+)
+from policy import registry
+from policy.models import Intent
+from runners.places import Place
+
+
+@dataclass(frozen=True)
+class Candidate:
+    text: Text
+    origin: Origin
+    # None for anywhere.
+    place: Place | None
+    template: str = ""
+    # The arguments of each run that it was proved on, by run id.
+    cases: Mapping[int, dict[str, Any]] = field(default_factory=dict)
+    findings: Sequence[str] = ()
+    # A change that those runs made.
+    observed_change: str = ""
+
+
+@contextlib.contextmanager
+def changing(intent: Intent) -> Iterator[None]:
+    """One transaction, after which the connector's folder is brought up to date."""
+    with files.lock:
+        with transaction.atomic():
+            Intent.objects.select_for_update().named(intent.parsed)
+            yield
+        files.write_out(intent)
+
+
+def serving(intent: Intent, place_key: str) -> Version | None:
+    """The active version for callers in this place, suspended or not."""
+    found = intent.versions.active().filter(place_key__in=[place_key, ANYWHERE])
+    return max(found, key=lambda version: version.place_key, default=None)
+
+
+def submit(
+    intent: Intent, candidate: Candidate, *, trusted: bool, widens: bool = False, actor: str
+) -> Version:
+    """Store a version, and activate it if its gate trusts it. Call this inside `changing`.
+
+    `widens` says that it covers all that its predecessor did, so the intent keeps its stage.
+    """
+    version = _stored(intent, candidate)
+    if version.state == VersionState.ACTIVE:
+        return version
+    _link_cases(version, candidate.cases)
+    if trusted and not settings.EMERGE_REQUIRE_APPROVE:
+        _activate(version, actor, demote=not widens)
+    elif version.state != VersionState.PENDING:
+        rivals = intent.versions.pending().filter(
+            place_key=version.place_key, origin=version.origin
+        )
+        rivals.exclude(pk=version.pk).update(state=VersionState.RETIRED)
+        _set_state(version, VersionState.PENDING, "version_pending", actor)
+    return version
+
+
+def turn_down(intent: Intent, candidate: Candidate, *, actor: str) -> Version:
+    """Keep a version that failed its gate, for the sake of its findings."""
+    with changing(intent):
+        version = _stored(intent, candidate)
+        if version.state not in (VersionState.ACTIVE, VersionState.REJECTED):
+            _set_state(version, VersionState.FAILED, "version_failed_gate", actor)
+    return version
+
+
+def approve(
+    intent: Intent, place: Place, *, version: str = "", only_pending: bool = False, actor: str
+) -> Version:
+    """Activate the newest pending version, else bring back a suspended one, or the one named."""
+    with changing(intent):
+        pending = intent.versions.pending()
+        suspended = intent.versions.active().exclude(suspended_reason="")
+        waiting = (
+            pending if only_pending else intent.versions.all() if version else pending or suspended
+        )
+        chosen = _choose(waiting, place, version, f"{intent} has no version that awaits approval.")
+        if chosen.state == VersionState.ACTIVE:
+            _reinstate(chosen)
+            _set_state(chosen, VersionState.ACTIVE, "version_reinstated", actor)
+        else:
+            _activate(chosen, actor, demote=chosen.origin != Origin.CRYSTALLIZED)
+    return chosen
+
+
+def reject(intent: Intent, place: Place, *, version: str = "", actor: str) -> Version:
+    with changing(intent):
+        absent = f"{intent} has no pending version."
+        chosen = _choose(intent.versions.pending(), place, version, absent)
+        _set_state(chosen, VersionState.REJECTED, "version_rejected", actor)
+        # A rejected edit gives the file back to the version that is serving.
+        Slot.objects.filter(intent=intent, seen=chosen.digest, version__state="active").update(
+            seen=""
+        )
+    return chosen
+
+
+def roll_back(intent: Intent, place: Place, *, actor: str) -> tuple[Version, list[Version]]:
+    """Withdraw the active version. Give it, and the ones that serve again in its stead."""
+    with changing(intent):
+        absent = f"{intent} has no active version to roll back."
+        current = _choose(intent.versions.active(), place, "", absent)
+        _set_state(current, VersionState.REJECTED, "version_rolled_back", actor)
+        taken = set(intent.versions.active().values_list("place_key", flat=True))
+        earlier = [
+            version
+            for version in current.replaced.filter(state=VersionState.RETIRED)
+            if version.place_key not in taken
+        ]
+        for version in earlier:
+            version.replaced_by, version.judged_after = None, Run.objects.last_id()
+            _set_state(version, VersionState.ACTIVE, "version_activated", actor)
+    return current, earlier
+
+
+def delete_intent(intent: Intent, *, actor: str) -> None:
+    """Forget an intent and its versions. Its files are set aside, not removed."""
+    with files.lock, transaction.atomic():
+        if intent.runs.filter(outcome=RunOutcome.RUNNING).exists():
+            raise ConflictError(f"{intent} is in the middle of a write. Delete it afterwards.")
+        stems = {files.stem_of(intent.parsed), *intent.slots.values_list("stem", flat=True)}
+        registry.delete(intent.parsed, actor=actor)
+        synthesis.withdraw(intent)
+        try:
+            for stem in stems:
+                files.set_aside(intent.parsed, stem)
+        except OSError as error:
+            raise ConflictError(f"The files of {intent} cannot be moved: {error}.") from error
+
+
+def _stored(intent: Intent, candidate: Candidate) -> Version:
+    place_key = candidate.place.key if candidate.place else ANYWHERE
+    found = intent.versions.filter(place_key=place_key, digest=candidate.text.digest).first()
+    version = found or Version(
+        intent=intent,
+        digest=candidate.text.digest,
+        source=candidate.text.source,
+        metadata_text=candidate.text.metadata_text,
+        origin=candidate.origin,
+        state=VersionState.RETIRED,
+    )
+    if candidate.place and not found:
+        version.place = candidate.place
+    version.template = candidate.template or version.template
+    version.cases = sorted(candidate.cases) or version.cases
+    version.observed_change = version.observed_change or candidate.observed_change
+    version.findings = list(candidate.findings) or version.findings
+    version.save()
+    return version
+
+
+def _link_cases(version: Version, cases: Mapping[int, dict[str, Any]]) -> None:
+    """Let the runs that a version was proved on say what those arguments used to give."""
+    signature = version.intent.signature
+    Run.objects.bulk_update(
+        [
+            Run(
+                pk=pk,
+                version=version,
+                args=redact_json(args),
+                args_digest=digest_of(signature, args),
+            )
+            for pk, args in cases.items()
+        ],
+        ["version", "args", "args_digest"],
+    )
+
+
+def _activate(version: Version, actor: str, *, demote: bool) -> None:
+    intent = version.intent
+    others = intent.versions.active()
+    displaced = list(others.filter(place_key=version.place_key) if version.place_key else others)
+    for older in displaced:
+        older.state, older.replaced_by = VersionState.RETIRED, version
+        older.save(update_fields=["state", "replaced_by"])
+        # An edit of a crystallized file still tells which arguments a piece of code stands for.
+        version.template = version.template or older.template
+    _reinstate(version)
+    _set_state(version, VersionState.ACTIVE, "version_activated", actor)
+    if demote and (displaced or version.origin == Origin.PERSON):
+        detail = f"Version {version} ({version.origin}) took over."
+        registry.drop_to_canary(intent, reason="pipeline_changed", detail=detail, actor=actor)
+
+
+def _reinstate(version: Version) -> None:
+    if version.suspended_reason or version.replaced_by_id:
+        version.judged_after, version.columns = Run.objects.last_id(), None
+    version.suspended_reason, version.replaced_by = "", None
+    version.failures_in_a_row = version.shadow_passes = 0
+    synthesis.withdraw(version.intent)
+
+
+def _set_state(version: Version, state: VersionState, event: str, actor: str) -> None:
+    version.state = state
+    version.save()
+    events.record(
+        event,
+        subject=version.intent.signature,
+        actor=actor,
+        version=str(version),
+        origin=version.origin,
+        folder=version.folder,
+    )
+
+
+def _choose(versions: VersionQuerySet, place: Place, prefix: str, absent: str) -> Version:
+    """The newest that is meant: the one named, else the caller's, else the only place's."""
+    found = list(versions.filter(digest__startswith=prefix.lower()).order_by("-pk"))
+    if not found:
+        raise (
+            NotFoundError(f"There is no such version as {prefix!r} here.")
+            if prefix
+            else ConflictError(absent)
+        )
+    if prefix and len({version.digest for version in found}) > 1:
+        raise InvalidInputError(f"Several versions start with {prefix!r}. Give more of the hash.")
+    if own := [version for version in found if version.place_key in (place.key, ANYWHERE)]:
+        return own[0]
+    if len(folders := {version.folder for version in found}) > 1:
+        raise ConflictError(
+            f"There is one for each of {', '.join(sorted(folders))}. Run this from that folder."
+        )
+    return found[0]
