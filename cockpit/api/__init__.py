@@ -9,14 +9,14 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
 
-from cockpit.api import intents, jobs, status, thresholds
+from cockpit.api import intents, jobs, pipelines, status, thresholds
 from journal.errors import ConflictError, EmergeError, NotFoundError
 
 logger = logging.getLogger(__name__)
 
 # The interactive docs page would load its scripts from a CDN.
 api = NinjaAPI(title="Emerge", version=version("emerge"), docs_url=None)
-for _subject in (status, intents, thresholds, jobs):
+for _subject in (status, intents, pipelines, thresholds, jobs):
     api.add_router("", _subject.router)
 
 

@@ -1,9 +1,12 @@
+from django.db import transaction
 from django.http import HttpRequest
 from ninja import Router
 from pydantic import BaseModel
 
-from cockpit.api.conventions import Limit, Offset, Success, epoch_ms
-from connectors.catalog import PolicyReport, policy_report
+from cockpit.api.conventions import Body, Limit, Offset, Success, actor_of, epoch_ms, intent_named
+from connectors.catalog import IntentEntry, PolicyReport, entries_of, policy_report
+from pipelines import versions
+from policy import registry
 from policy.lifecycle import Stage
 from policy.models import Intent, Transition
 from policy.signatures import Signature
@@ -39,6 +42,23 @@ class History(Success):
     last_demotion: TransitionEntry | None
 
 
+class Keyed(Body):
+    key: str
+
+
+class Change(Keyed):
+    stage: Stage | None = None
+    frozen: bool | None = None
+
+
+class Changed(Success):
+    intent: IntentEntry
+
+
+class Deleted(Success):
+    key: str
+
+
 @router.get("/policy", response=Policy)
 def policy(
     request: HttpRequest, connector: str = "", offset: Offset = 0, limit: Limit | None = None
@@ -59,3 +79,35 @@ def intent_history(request: HttpRequest, intent: str, limit: Limit = 100) -> His
         transition_history=moves[-limit:],
         last_demotion=demotions[-1] if demotions else None,
     )
+
+
+@router.post("/control-plane/policy/set", response=Changed)
+def set_intent(request: HttpRequest, change: Change) -> Changed:
+    """Move an intent by hand, and freeze or unfreeze it. A frozen one moves only with `frozen`."""
+    intent, actor = intent_named(change.key), actor_of(request)
+    with transaction.atomic():
+        if change.frozen is not None and change.stage not in (None, intent.stage):
+            registry.set_frozen(intent.parsed, False, actor=actor)
+        if change.stage:
+            registry.set_stage(intent.parsed, change.stage, actor=actor)
+        if change.frozen is not None:
+            registry.set_frozen(intent.parsed, change.frozen, actor=actor)
+    return Changed(intent=entries_of(Intent.objects.filter(pk=intent.pk))[0])
+
+
+@router.post("/control-plane/policy/freeze", response=Changed)
+def freeze(request: HttpRequest, given: Keyed) -> Changed:
+    return set_intent(request, Change(key=given.key, frozen=True))
+
+
+@router.post("/control-plane/policy/unfreeze", response=Changed)
+def unfreeze(request: HttpRequest, given: Keyed) -> Changed:
+    return set_intent(request, Change(key=given.key, frozen=False))
+
+
+@router.post("/control-plane/policy/delete", response=Deleted)
+def delete_intent(request: HttpRequest, given: Keyed) -> Deleted:
+    """Forget an intent and its versions. Its files are set aside."""
+    intent = intent_named(given.key)
+    versions.delete_intent(intent, actor=actor_of(request))
+    return Deleted(key=intent.signature)

@@ -3,9 +3,9 @@ from typing import Any
 from django.conf import settings
 from django.http import HttpRequest
 from ninja import Router
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
-from cockpit.api.conventions import Success, actor_of
+from cockpit.api.conventions import Body, Success, actor_of
 from policy import registry, settings_file, thresholds
 from policy.lifecycle import Thresholds
 
@@ -22,9 +22,7 @@ class SettingsReply(Success):
     problems: list[str]
 
 
-class SettingsChange(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class SettingsChange(Body):
     policy: dict[str, Any]
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from emerge_site.cli import daemon
+from emerge_site.cli import daemon, intents, pipelines, printing
 from journal.errors import EmergeError
 
 
@@ -18,10 +18,11 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except EmergeError as error:
-            raise click.ClickException(str(error)) from None
+            raise click.ClickException(printing.failure(ctx, str(error))) from None
         except click.UsageError as error:
             command = (error.ctx or ctx).command_path
-            raise _BriefUsageError(f"{error.format_message()} See `{command} --help`.") from None
+            message = f"{error.format_message()} See `{command} --help`."
+            raise _BriefUsageError(printing.failure(ctx, message)) from None
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -30,5 +31,9 @@ def main() -> None:
     """Turn a coding agent's repeated work into proven pipelines that run with no model."""
 
 
-for _command in (daemon.serve, daemon.status, daemon.stop, daemon.open_cockpit):
+for _command in (
+    *(daemon.serve, daemon.status, daemon.stop, daemon.open_cockpit),
+    *(intents.list_intents, intents.set_intent, intents.delete_intent),
+    *(pipelines.run, pipelines.approve, pipelines.reject, pipelines.rollback, pipelines.resolve),
+):
     main.add_command(_command)

@@ -14,11 +14,17 @@ from emerge_site.home import Address, Home
 from journal.errors import ConflictError, EmergeError, InvalidInputError, NotFoundError
 
 _HEALTH_TIMEOUT_S = 5.0
-_ERRORS = {400: InvalidInputError, 404: NotFoundError, 409: ConflictError}
 
 
 class NotRunningError(EmergeError):
     """The home has no daemon that answers."""
+
+
+class NoAnswerError(EmergeError):
+    """A request was sent, and what became of it is not known."""
+
+
+_ERRORS = {400: InvalidInputError, 404: NotFoundError, 409: ConflictError, 500: NoAnswerError}
 
 
 class DaemonClient:
@@ -57,20 +63,27 @@ class DaemonClient:
         headers = {
             "Authorization": f"Bearer {self.home.token()}",
             "Content-Type": "application/json",
-            "X-Emerge-Project": quote(os.fsencode(Path.cwd())),
+            "X-Emerge-Project": quote(os.fsencode(_current_folder())),
         }
         if session := environment.text("EMERGE_SESSION_ID"):
             headers["X-Emerge-Session"] = session
         try:
             status, reply = _exchange(self.address, method, path, body, headers, timeout)
         except (OSError, HTTPException, ValueError) as error:
-            raise EmergeError(
+            raise NoAnswerError(
                 f"Emerge at {self.address.url} gave no usable answer to {method} {path}: {error}. "
                 "Check `emerge status` and the daemon's output."
             ) from None
         if status >= 300:
             raise _ERRORS.get(status, EmergeError)(reply.get("error", f"HTTP status {status}."))
         return reply
+
+
+def _current_folder() -> Path:
+    try:
+        return Path.cwd()
+    except OSError:
+        raise EmergeError("The current folder no longer exists. Change to one that does.") from None
 
 
 def _is_healthy(address: Address) -> bool:

@@ -1,6 +1,5 @@
 """The commands that start, find and stop the daemon."""
 
-import json
 import time
 import webbrowser
 from contextlib import suppress
@@ -9,6 +8,7 @@ import click
 import psutil
 
 from emerge_site.cli.client import DaemonClient, NotRunningError
+from emerge_site.cli.printing import json_option, say, say_json
 from emerge_site.home import Home
 from journal.errors import EmergeError
 
@@ -31,18 +31,18 @@ def serve(port: int | None, bind: str | None) -> None:
 
 
 @click.command()
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@json_option
 def status(as_json: bool) -> None:
     """Say whether the daemon is running, and what it holds. Exits with 1 if it is not."""
     try:
         client = DaemonClient.find()
     except NotRunningError as error:
         if as_json:
-            click.echo(json.dumps({"ok": False, "running": False, "error": str(error)}))
+            say_json({"ok": False, "running": False, "error": str(error)})
         raise
     report = {**client.get("/api/status"), "running": True, "url": client.address.url}
     if as_json:
-        click.echo(json.dumps(report))
+        say_json(report)
         return
     stages = ", ".join(f"{n} {stage}" for stage, n in report["stage_counts"].items() if n)
     jobs = ", ".join(f"{n} {state}" for state, n in report["job_counts"].items() if n)
@@ -51,7 +51,7 @@ def status(as_json: bool) -> None:
     click.echo(f"Intents: {stages or 'none yet'}")
     click.echo(f"Jobs:    {jobs or 'none'}")
     for problem in report["problems"]:
-        click.echo(f"Problem: {problem}")
+        say(f"Problem: {problem}")
 
 
 @click.command()
@@ -78,10 +78,13 @@ def stop() -> None:
 
 @click.command("open")
 @click.option("--no-browser", is_flag=True, help="Only print the link.")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@json_option
 def open_cockpit(no_browser: bool, as_json: bool) -> None:
     """Print a new one-time sign-in link, and open the cockpit with it."""
     reply = DaemonClient.find().post("/api/sign-in-link")
-    click.echo(json.dumps(reply) if as_json else reply["link"])
+    if as_json:
+        say_json(reply)
+    else:
+        say(reply["link"])
     if not no_browser and not webbrowser.open(reply["link"]):
         click.echo("No browser could be opened. Paste the link into one.", err=True)
