@@ -39,19 +39,9 @@ _FIELD = re.compile(r"\{\{|\}\}|\{(?P<code>[^{}]*+)\}?")
 
 def redact(text: str) -> str:
     known = _known_secrets()
-    certain = dict.fromkeys(secret_patterns.by_shape(text), _TOKEN_MARK)
-    likely = dict.fromkeys(secret_patterns.by_context(text), _SECRET_MARK)
-    for secret, mark in known.items():
-        # A password such as "postgres" is also a word, so it goes only where a password stands.
-        if secret in text and (len(secret) >= _UNMISTAKABLE or not _WORD.fullmatch(secret)):
-            spans = (match.span() for match in re.finditer(re.escape(secret), text))
-            (certain if len(secret) >= _UNMISTAKABLE else likely).update(dict.fromkeys(spans, mark))
-    if likely and _is_python(text):
-        likely = _outside_code(text, likely)
-
     pieces: list[str] = []
     position = 0
-    found = sorted((likely | certain).items(), key=lambda item: (item[0][0], -item[0][1]))
+    found = sorted(_find(text).items(), key=lambda item: (item[0][0], -item[0][1]))
     for (start, end), mark in found:
         if end <= position or MARK.search(text, start, end):
             continue
@@ -61,6 +51,25 @@ def redact(text: str) -> str:
             pieces += [text[position:start], known.get(text[start:end], mark)]
         position = end
     return "".join(pieces) + text[position:]
+
+
+def secrets_in(text: str) -> set[str]:
+    """What `redact` would take out, so that it can be recognised elsewhere."""
+    return {text[start:end] for start, end in _find(text)}
+
+
+def _find(text: str) -> dict[Span, str]:
+    known = _known_secrets()
+    certain = dict.fromkeys(secret_patterns.by_shape(text), _TOKEN_MARK)
+    likely = dict.fromkeys(secret_patterns.by_context(text), _SECRET_MARK)
+    for secret, mark in known.items():
+        # A password such as "postgres" is also a word, so it goes only where a password stands.
+        if secret in text and (len(secret) >= _UNMISTAKABLE or not _WORD.fullmatch(secret)):
+            spans = (match.span() for match in re.finditer(re.escape(secret), text))
+            (certain if len(secret) >= _UNMISTAKABLE else likely).update(dict.fromkeys(spans, mark))
+    if likely and _is_python(text):
+        likely = _outside_code(text, likely)
+    return likely | certain
 
 
 def redact_json(value: Any) -> Any:

@@ -1,6 +1,7 @@
 """Who is calling, and where their code runs."""
 
 import hashlib
+import os
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -40,8 +41,11 @@ class Caller:
             raise InvalidInputError(f"X-Emerge-Session is over {_LONGEST_SESSION} characters.")
         # Header values arrive as Latin-1, whatever the client meant.
         named = headers.get("x-emerge-project", "").encode("latin-1").decode(errors="replace")
-        folder = Path(unquote(named)) if named else settings.EMERGE_DEFAULT_PROJECT
-        return cls(session, folder, call_id)
+        if not named:
+            return cls(session, settings.EMERGE_DEFAULT_PROJECT, call_id)
+        # A folder's own name may hold a %, and the client may not have escaped it.
+        readings = [Path(unquote(named)), Path(named)]
+        return cls(session, next(filter(_is_folder, readings), readings[0]), call_id)
 
     def place(self, profile: str = DEFAULT_PROFILE) -> Place:
         if profile != DEFAULT_PROFILE:
@@ -49,9 +53,9 @@ class Caller:
                 f"There is no target_profile {profile!r}, so nothing ran. "
                 f"Known profiles: {DEFAULT_PROFILE}."
             )
-        if not (self.folder.is_absolute() and self.folder.is_dir()):
+        if not _is_folder(self.folder):
             raise InvalidInputError(
-                f"The project folder {self.folder} does not exist. "
+                f"The project folder {str(self.folder)[:500]!r} does not exist, so nothing ran. "
                 "X-Emerge-Project must be the full path of a folder."
             )
         folder = self.folder.resolve()
@@ -59,14 +63,24 @@ class Caller:
         # Our own interpreter goes unnamed, so that a place outlives a reinstall.
         identity = f"{main}\0{_chosen_python(main)}\0{profile}"
         key = hashlib.sha256(identity.encode(errors="surrogateescape")).hexdigest()[:12]
-        return Place(folder, _chosen_python(folder) or sys.executable, profile, key)
+        # A new worktree has no .venv, and one place has one interpreter.
+        python = _chosen_python(folder) or _chosen_python(main) or sys.executable
+        return Place(folder, python, profile, key)
+
+
+def _is_folder(path: Path) -> bool:
+    try:
+        return path.is_absolute() and path.is_dir()
+    except OSError:
+        return False
 
 
 def _chosen_python(folder: Path) -> str:
     if settings.EMERGE_PYTHON:
         return str(settings.EMERGE_PYTHON)
     own = folder / ".venv" / "bin" / "python"
-    return str(own) if own.exists() else ""
+    # A broken one is chosen too, and fails by name, where ours would lack its packages.
+    return str(own) if os.path.lexists(own) else ""
 
 
 def _in_main_worktree(folder: Path) -> Path:

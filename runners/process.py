@@ -1,5 +1,6 @@
 """A kernel process, seen from the daemon."""
 
+import codecs
 import contextlib
 import functools
 import os
@@ -13,6 +14,7 @@ import time
 from pathlib import Path
 from typing import IO, Any
 
+import psutil
 from django.conf import settings
 
 from journal.errors import EmergeError
@@ -26,7 +28,11 @@ DAEMON_MARK = f"{secrets.token_hex(8)}/"
 _KERNEL = Path(__file__).parent / "kernel" / "__main__.py"
 _GRACE_S = 2.0
 _LIFE_CHECK_S = 1.0
+_LONGEST_START_S = 60
+# The least that a pipe holds, so writing this much never waits for the reader.
+_PIPE_BYTES = 4096
 _starting = threading.Lock()
+stopping = threading.Event()
 
 
 class CannotStartError(EmergeError):
@@ -36,7 +42,12 @@ class CannotStartError(EmergeError):
 class KernelProcess:
     def __init__(self, place: Place) -> None:
         with _starting:
+            if stopping.is_set():
+                raise CannotStartError("Emerge is stopping, so nothing ran. Start it again.")
             _start_reaper()
+        self.python = place.python
+        # Whether a program that it started may still be running.
+        self._spawned = False
         self._mark = f"{DAEMON_MARK}{secrets.token_hex(8)}"
         self._folder, self._inode = place.folder, _inode(place.folder)
         end_mark = secrets.token_hex(16)
@@ -68,7 +79,7 @@ class KernelProcess:
         self._stderr = _Capture(self._process.stderr, end_mark, settings.EMERGE_EXEC_STDERR_BYTES)
         threading.Thread(target=self._read_replies, args=[reading], daemon=True).start()
 
-        greeting = self.request("unload", timeout_s=60)
+        greeting = self.request("unload", timeout_s=_LONGEST_START_S)
         if greeting.died:
             raise CannotStartError(
                 f"{place.python} cannot run a kernel, which needs Python 3.9 or newer. "
@@ -80,12 +91,24 @@ class KernelProcess:
         """False too once its folder was replaced, since it would still stand in the old one."""
         return self._process.poll() is None and _inode(self._folder) == self._inode
 
+    @property
+    def alone(self) -> bool:
+        """Whether nothing that it started lives on, and might print into a later call's output."""
+        if self._spawned:
+            own = self._process.pid
+            self._spawned = any(pid != own and _session_of(pid) == own for pid in psutil.pids())
+        return not self._spawned
+
     def request(self, op: str, *, timeout_s: float | None = None, **fields: object) -> Reply:
         """Send one request and wait. A time-out kills the whole process tree."""
         timeout_s = timeout_s or settings.EMERGE_EXEC_TIMEOUT_S
         self.used_at = time.monotonic()
-        with contextlib.suppress(BrokenPipeError, ValueError):
-            frames.send(self._requests, {"op": op, **fields})
+        frame = frames.encode({"op": op, **fields})
+        if len(frame) <= _PIPE_BYTES:
+            self._write(frame)
+        else:
+            # A kernel that is stuck reads nothing, and the time-out has to hold then too.
+            threading.Thread(target=self._write, args=[frame], daemon=True).start()
         try:
             message = self._next_reply(self.used_at + timeout_s)
         except TimeoutError:
@@ -101,10 +124,16 @@ class KernelProcess:
             self.kill()
             message = {"died": True, "failure": _death(self._process.returncode)}
         self.used_at = time.monotonic()
-        return Reply(**message, stdout=self._stdout.take(), stderr=self._stderr.take())
+        self._spawned = self._spawned or bool(message.get("programs"))
+        # A kernel that replied has marked the end of its output, however slowly that is read.
+        patience = _GRACE_S if message.get("died") else _LONGEST_START_S
+        return Reply(
+            **message, stdout=self._stdout.take(patience), stderr=self._stderr.take(patience)
+        )
 
     def close(self) -> None:
         """Let the process flush its files and end. What it started goes on."""
+        self._write(frames.encode({"op": "close"}))
         with contextlib.suppress(OSError):
             self._requests.close()
         try:
@@ -121,6 +150,11 @@ class KernelProcess:
             self._requests.close()
         self._process.wait()
 
+    def _write(self, frame: bytes) -> None:
+        with contextlib.suppress(BrokenPipeError, ValueError):
+            self._requests.write(frame)
+            self._requests.flush()
+
     def _next_reply(self, deadline: float) -> dict[str, Any] | None:
         while (left := deadline - time.monotonic()) > 0:
             # A forked child can hold the pipe open after the kernel itself has gone.
@@ -132,7 +166,7 @@ class KernelProcess:
         raise TimeoutError
 
     def _read_replies(self, fd: int) -> None:
-        with os.fdopen(fd, "rb") as stream:
+        with os.fdopen(fd, "rb") as stream, contextlib.suppress(ValueError, MemoryError):
             while (message := frames.receive(stream)) is not None:
                 self._replies.put(message)
         self._replies.put(None)
@@ -147,9 +181,9 @@ class _Capture:
         self._finished: queue.SimpleQueue[Output] = queue.SimpleQueue()
         threading.Thread(target=self._drain, args=[pipe, end_mark.encode()], daemon=True).start()
 
-    def take(self) -> Output:
+    def take(self, patience_s: float) -> Output:
         try:
-            return self._finished.get(timeout=_GRACE_S)
+            return self._finished.get(timeout=patience_s)
         except queue.Empty:
             return Output()
 
@@ -171,7 +205,9 @@ class _Capture:
 
     def _finish(self, data: bytes) -> None:
         self._keep(data)
-        text = self._kept.decode("utf-8", "replace")
+        # The cap may fall inside a character, which is then left out.
+        decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        text = decoder.decode(self._kept, final=self._size <= self._limit)
         self._finished.put(Output(text=text, size=self._size, limit=self._limit))
         self._kept, self._size = bytearray(), 0
 
@@ -179,6 +215,13 @@ class _Capture:
 def _inode(folder: Path) -> int | None:
     try:
         return folder.stat().st_ino
+    except OSError:
+        return None
+
+
+def _session_of(pid: int) -> int | None:
+    try:
+        return os.getsid(pid)
     except OSError:
         return None
 
@@ -201,6 +244,7 @@ def _start_reaper() -> "subprocess.Popen[bytes]":
 
 def kill_all() -> None:
     """Kill what users' code started, and let the reaper go."""
-    if _start_reaper.cache_info().currsize:
-        _start_reaper().communicate()
-        _start_reaper.cache_clear()
+    with _starting:
+        if _start_reaper.cache_info().currsize:
+            _start_reaper().communicate()
+            _start_reaper.cache_clear()

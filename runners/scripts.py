@@ -23,10 +23,18 @@ def read_script(reference: str, project: Path) -> tuple[Path, str]:
                 "Move it there, or add its folder to EMERGE_SCRIPT_ROOTS."
             )
         if not path.is_file():
-            raise NotFoundError(f"script_ref {path} is not a file.")
+            raise NotFoundError(f"script_ref {path} is not a file. Check the path.")
         if path.stat().st_size > settings.EMERGE_MAX_REQUEST_BYTES:
-            raise InvalidInputError(f"script_ref {path} is over EMERGE_MAX_REQUEST_BYTES.")
+            raise InvalidInputError(
+                f"script_ref {path} is over {settings.EMERGE_MAX_REQUEST_BYTES} bytes. "
+                "Move its data to another file, or raise EMERGE_MAX_REQUEST_BYTES."
+            )
         with tokenize.open(path) as script:
             return path, script.read()
-    except (OSError, SyntaxError, ValueError, RuntimeError) as error:
+    except (SyntaxError, UnicodeError, LookupError) as error:
+        raise InvalidInputError(
+            f"script_ref {reference!r} cannot be decoded: {error}. "
+            "Save it as UTF-8, or name its encoding in a `# coding:` line."
+        ) from error
+    except (OSError, ValueError, RuntimeError) as error:
         raise InvalidInputError(f"script_ref {reference!r} cannot be read: {error}") from error

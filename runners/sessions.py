@@ -3,11 +3,12 @@
 import threading
 import time
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from django.db import transaction
 
-from journal.redaction import holds_secret
+from journal.redaction import holds_secret, secrets_in
 from runners.models import SavedName, Session
 from runners.places import Place
 from runners.process import KernelProcess
@@ -32,15 +33,17 @@ class Restart:
 
 
 class _Kernel:
-    def __init__(self, caller: str, place: Place) -> None:
+    def __init__(self, caller: str) -> None:
         self.lock = threading.Lock()
         self.process: KernelProcess | None = None
-        self._caller, self._place = caller, place
+        self._caller = caller
+        # Those seen in this session, so that a copy under a harmless name is known too.
+        self._secrets: set[str] = set()
 
-    def execute(self, code: Code) -> tuple[Reply, Restart | None]:
+    def execute(self, place: Place, code: Code) -> tuple[Reply, Restart | None]:
         restart = None
-        if self.process is None or not self.process.usable:
-            restart = self._start()
+        if self.process is None or not self.process.usable or self.process.python != place.python:
+            restart = self._start(place)
         assert self.process
         reply = self.process.request(
             "exec",
@@ -50,7 +53,12 @@ class _Kernel:
             result_var=code.result_var,
             replay=code.replay,
         )
+        if reply.died and reply.failure:
+            reply.failure.summary += (
+                " The next call gets a new kernel, with the names as they were before this one."
+            )
         if reply.checkpoint:
+            self._secrets |= secrets_in(code.text) | secrets_in(repr(code.args))
             self._save(reply.checkpoint)
         return reply, restart
 
@@ -60,12 +68,12 @@ class _Kernel:
             self.process.kill()
             self.process = None
 
-    def _start(self) -> Restart | None:
+    def _start(self, place: Place) -> Restart | None:
         self.end()
         self._session, _ = Session.objects.get_or_create(
-            caller=self._caller, profile=self._place.profile, folder=str(self._place.folder)
+            caller=self._caller, profile=place.profile, folder=str(place.folder)
         )
-        self.process = KernelProcess(self._place)
+        self.process = KernelProcess(place)
         saved = dict(self._session.names.values_list("name", "entry"))
         if not saved:
             return None
@@ -73,47 +81,71 @@ class _Kernel:
         lost = reply.lost
         if reply.died:
             # An import that kills the process must not make the session unusable for good.
-            lost, self.process = sorted(saved), KernelProcess(self._place)
+            lost, self.process = sorted(saved), KernelProcess(place)
         self._session.names.filter(name__in=lost).delete()
         return Restart(kept=sorted(saved.keys() - lost), lost=lost)
 
-    @transaction.atomic
     def _save(self, checkpoint: dict[str, dict[str, Any] | None]) -> None:
-        if gone := [name for name, entry in checkpoint.items() if entry is None]:
-            self._session.names.filter(name__in=gone).delete()
-        SavedName.objects.bulk_create(
-            [
-                SavedName(session=self._session, name=name, entry=_without_secrets(name, entry))
-                for name, entry in checkpoint.items()
-                if entry is not None
-            ],
-            update_conflicts=True,
-            unique_fields=["session", "name"],
-            update_fields=["entry"],
-        )
+        entries = {name: entry for name, entry in checkpoint.items() if entry is not None}
+        # Searching a large value takes a while, so it is done before the database is locked.
+        telling = {
+            name: secrets_in(f"{name} = {entry['literal']}")
+            for name, entry in entries.items()
+            if entry["literal"]
+        }
+        self._secrets.update(*telling.values())
+        rows = [
+            SavedName(
+                session=self._session,
+                name=name,
+                entry=self._without_secrets(entry, telling=bool(telling.get(name))),
+            )
+            for name, entry in entries.items()
+            if not self._is_secret(name)
+        ]
+        with transaction.atomic():
+            if gone := checkpoint.keys() - entries.keys():
+                self._session.names.filter(name__in=gone).delete()
+            SavedName.objects.bulk_create(
+                rows,
+                update_conflicts=True,
+                unique_fields=["session", "name"],
+                update_fields=["entry"],
+            )
+
+    def _without_secrets(self, entry: dict[str, Any], *, telling: bool) -> dict[str, Any]:
+        """A value that holds a secret comes back only if its statement reads the environment."""
+        literal, source = entry["literal"] or "", entry["source"]
+        if self._is_secret(source):
+            return {**entry, "source": "", "literal": None}
+        if telling or self._repeats_a_secret(literal):
+            return {**entry, "literal": None}
+        return entry
+
+    def _is_secret(self, text: str) -> bool:
+        if not text or text.isidentifier():
+            return False
+        return holds_secret(text) or self._repeats_a_secret(text)
+
+    def _repeats_a_secret(self, text: str) -> bool:
+        return any(secret in text or repr(secret)[1:-1] in text for secret in self._secrets)
 
 
-def _without_secrets(name: str, entry: dict[str, Any]) -> dict[str, Any]:
-    """A name that holds a secret is not stored, so a restart reports it lost."""
-    if holds_secret(f"{entry['source']}\n{name} = {entry['literal']}"):
-        return {**entry, "source": "", "literal": None}
-    return entry
-
-
-_kernels: dict[tuple[str, Place], _Kernel] = {}
+_kernels: dict[tuple[str, str, Path], _Kernel] = {}
 _kernels_lock = threading.Lock()
 
 
 def execute(caller: str, place: Place, code: Code) -> tuple[Reply, Restart | None]:
     """Run code in the caller's kernel. Calls of one caller take turns."""
+    key = (caller, place.profile, place.folder)
     while True:
         with _kernels_lock:
-            kernel = _kernels.get((caller, place))
+            kernel = _kernels.get(key)
             if kernel is None:
-                kernel = _kernels[caller, place] = _Kernel(caller, place)
+                kernel = _kernels[key] = _Kernel(caller)
         with kernel.lock:
-            if _kernels.get((caller, place)) is kernel:
-                return kernel.execute(code)
+            if _kernels.get(key) is kernel:
+                return kernel.execute(place, code)
 
 
 def evict(idle_s: float) -> None:

@@ -9,7 +9,7 @@ from journal.signals import daemon_starting, daemon_stopping
 from runners import process, sessions, workers
 
 _LONGEST_PAUSE_S = 60
-stopping = threading.Event()
+stopping = process.stopping
 
 
 def _evict_regularly(idle_s: float) -> None:

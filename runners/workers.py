@@ -22,7 +22,7 @@ def borrow(place: Place) -> Iterator[KernelProcess]:
     try:
         yield worker
     finally:
-        if worker.usable and worker.request("unload").reusable:
+        if worker.usable and worker.request("unload").reusable and worker.alone:
             with _lock:
                 _idle.append((place, worker))
                 surplus = _idle.pop(0)[1] if len(_idle) > MOST_IDLE else None

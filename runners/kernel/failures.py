@@ -2,30 +2,36 @@
 
 from __future__ import annotations
 
+import io
 import linecache
 import traceback
 from pathlib import Path
 from typing import Any
 
-_OURS = str(Path(__file__).parent)
+_MACHINERY = (str(Path(__file__).parent), "<frozen importlib")
 _LONGEST = 16_000
 
 
 def remember_source(filename: str, source: str) -> None:
     """Let tracebacks quote code that is in no file."""
-    linecache.cache[filename] = (len(source), None, source.splitlines(keepends=True), filename)
+    lines = io.StringIO(source + "\n", newline=None).readlines()
+    linecache.cache[filename] = (len(source), None, lines, filename)
 
 
 def describe(error: BaseException, filename: str) -> dict[str, Any]:
     report = traceback.TracebackException.from_exception(error)
-    frames = [frame for frame in report.stack if not frame.filename.startswith(_OURS)]
+    frames = [frame for frame in report.stack if not frame.filename.startswith(_MACHINERY)]
     report.stack = traceback.StackSummary.from_list(frames)
     lines = [frame.lineno for frame in frames if frame.filename == filename]
     if isinstance(error, SyntaxError) and error.filename == filename:
         lines.append(error.lineno)
+    kind = type(error).__name__
+    message = error.msg if isinstance(error, SyntaxError) else str(report)
+    if kind == "EOFError" and message == "EOF when reading a line":
+        message += ". Nobody can answer input() here, so pass the value in script_args."
     return {
-        "kind": type(error).__name__,
-        "summary": printable(list(report.format_exception_only())[-1].strip()[:2000]),
+        "kind": kind,
+        "summary": printable(f"{kind}: {message}"[:2000] if message else kind),
         "traceback": printable("".join(report.format())[-_LONGEST:]),
         "line": lines[-1] if lines else None,
     }

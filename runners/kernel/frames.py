@@ -8,9 +8,13 @@ from typing import IO, Any
 _HEADER = 8
 
 
-def send(stream: IO[bytes], message: dict[str, Any]) -> None:
+def encode(message: dict[str, Any]) -> bytes:
     body = json.dumps(message).encode()
-    stream.write(len(body).to_bytes(_HEADER, "big") + body)
+    return len(body).to_bytes(_HEADER, "big") + body
+
+
+def send(stream: IO[bytes], message: dict[str, Any]) -> None:
+    stream.write(encode(message))
     stream.flush()
 
 

@@ -8,13 +8,13 @@ import functools
 import gc
 import os
 import sys
-import sysconfig
 import threading
+from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
-from . import failures, statements
+from . import failures, project, statements
 from .values import to_result
 
 _MODULE = "emerge_pipeline"
@@ -44,8 +44,6 @@ class PipelineRunner:
     def __init__(self) -> None:
         self._folder, self._environment = Path.cwd(), dict(os.environ)
         self._path, self._modules = list(sys.path), set(sys.modules)
-        libraries = {sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")}
-        self._libraries = tuple(libraries)
         self._reset()
 
     def _reset(self) -> None:
@@ -96,10 +94,10 @@ class PipelineRunner:
         self._reset()
         for name in sys.modules.keys() - self._modules - {_MODULE}:
             # Libraries stay warm. The project's own modules may be edited, and may keep state.
-            module = vars(sys.modules[name]) if sys.modules[name] else {}
-            origin = module.get("__file__") or next(iter(module.get("__path__", ())), "")
-            if origin and not origin.startswith(self._libraries):
+            if origin := project.origin_of(sys.modules[name]):
                 del sys.modules[name]
+                # A compiled extension cannot be loaded twice.
+                reusable = reusable and not origin.endswith(tuple(EXTENSION_SUFFIXES))
         self._modules = set(sys.modules)
         # Closing what the pipeline left open releases its locks before anyone gets the reply.
         gc.collect()
@@ -121,6 +119,6 @@ def _compiled(source: str, filename: str) -> tuple[CodeType, bool]:
     imported = statements.packages_in(tree)
     alters_modules = any(
         name in imported and not altered.startswith(_PUT_BACK)
-        for name, altered in statements.alterations(tree)
+        for name, altered in statements.alterations(tree, objects=statements.members_in(tree))
     )
     return compile(tree, filename, "exec", dont_inherit=True), alters_modules

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import faulthandler
 import io
 import os
+import signal
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -15,9 +18,12 @@ from .pipeline import PipelineRunner
 from .session import Session
 from .watch import Watch
 
+# How long the daemon's reaper gets to find this process, and through it its descendants.
+_REAPING_S = 3
+
 
 def serve(reply_fd: int, end_mark: bytes) -> None:
-    """Answer requests until standard input closes.
+    """Answer requests until one says `close`, or the daemon has gone.
 
     Requests and replies use descriptors that users' code does not know, so nothing that it reads
     or prints can disturb them. `end_mark` follows each call's output on both output streams.
@@ -25,13 +31,15 @@ def serve(reply_fd: int, end_mark: bytes) -> None:
     os.set_inheritable(reply_fd, False)
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(reply_fd, "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    outputs = {1: os.dup(1), 2: os.dup(2)}
+    streams = _Streams(end_mark)
     sys.argv[:] = [""]
     sys.path.insert(0, str(Path.cwd()))
+    # No __pycache__ appears in the project, and none can hide an edit made within the second.
+    sys.dont_write_bytecode = True
     own_pid = os.getpid()
 
     watch = Watch()
-    session, pipeline = Session(), PipelineRunner()
+    session, pipeline = Session(watch), PipelineRunner()
     handlers: dict[str, Callable[..., dict[str, Any]]] = {
         "exec": session.execute,
         "restore": session.restore,
@@ -41,25 +49,53 @@ def serve(reply_fd: int, end_mark: bytes) -> None:
         "shell": operations.shell,
         "http": operations.http,
     }
-    streams = [_text_stream(fd) for fd in outputs]
-    while (request := frames.receive(requests)) is not None:
-        streams = [_text_stream(fd) if s.closed else s for fd, s in zip(outputs, streams)]
-        sys.stdout, sys.stderr = streams
+    while (request := frames.receive(requests)) is not None and request["op"] != "close":
         reply = handlers[request.pop("op")](**request)
+        streams.flush()
         if os.getpid() != own_pid:
             os._exit(0)
-        for stream in (sys.stdout, sys.stderr, *streams):
-            with contextlib.suppress(ValueError, OSError, AttributeError):
-                stream.flush()
-        for fd, original in outputs.items():
-            os.dup2(original, fd)
-            os.write(original, end_mark)
-        frames.send(replies, {**reply, **watch.take()})
+        with contextlib.suppress(BrokenPipeError):
+            streams.end_call()
+            frames.send(replies, {**reply, **watch.take()})
     session.close()
+    if request is None:
+        time.sleep(_REAPING_S)
+        os.killpg(own_pid, signal.SIGKILL)
     os._exit(0)
 
 
-def _text_stream(fd: int) -> io.TextIOWrapper:
-    """Line buffering keeps print() in order with the output of child processes."""
-    binary = os.fdopen(fd, "wb", closefd=False)
-    return io.TextIOWrapper(binary, "utf-8", "backslashreplace", line_buffering=True)
+class _Streams:
+    """The standard streams, put in order after each call, whatever it did to them."""
+
+    def __init__(self, end_mark: bytes) -> None:
+        self._end_mark = end_mark
+        self._originals = {fd: os.dup(fd) for fd in (0, 1, 2)}
+        faulthandler.enable(self._originals[2], all_threads=False)
+        self._renew()
+
+    def flush(self) -> None:
+        for stream in (sys.stdout, sys.stderr, *self._ours, sys.__stdout__, sys.__stderr__):
+            with contextlib.suppress(Exception):
+                if stream is not None:
+                    stream.flush()
+
+    def end_call(self) -> None:
+        # A wrapper that the code made closes what it wraps once it is dropped, so that comes first.
+        sys.stdin, sys.stdout, sys.stderr = sys.__stdin__, sys.__stdout__, sys.__stderr__
+        for fd, original in self._originals.items():
+            os.set_blocking(original, True)
+            os.dup2(original, fd)
+        self._renew()
+        for fd in (1, 2):
+            os.write(fd, self._end_mark)
+
+    def _renew(self) -> None:
+        """Line buffering keeps print() in order with the output of child processes."""
+        self._ours = [
+            io.TextIOWrapper(
+                os.fdopen(fd, "wb", closefd=False), "utf-8", "backslashreplace", line_buffering=True
+            )
+            for fd in (1, 2)
+        ]
+        sys.stdin = os.fdopen(0, encoding="utf-8", closefd=False)
+        sys.stdout, sys.stderr = self._ours

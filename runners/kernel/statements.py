@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from typing import Union
 
-from .scopes import FUNCTIONS, bound_by
+from .scopes import FUNCTIONS, bound_by, parameters_of
+
+Definition = Union[ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef]
 
 _PURE_CALL = re.compile(
     r"(?:\w+\.)*(?:(?:Pure)?(?:Posix)?Path|Path\.home|Decimal|Fraction|date|datetime|timedelta"
@@ -44,31 +47,71 @@ def is_constant(node: ast.AST) -> bool:
     return True
 
 
-def is_inert_definition(node: ast.AST) -> bool:
-    """Whether this is a `def` or `class` that does nothing when run, and keeps no state."""
-    if isinstance(node, FUNCTIONS):
-        defaults = [value for value in (*node.args.defaults, *node.args.kw_defaults) if value]
-        inert = all(map(_is_immutable, defaults))
-    elif isinstance(node, ast.ClassDef):
-        inert = all(map(is_constant, [*node.bases, *node.keywords])) and all(
-            map(_is_inert_member, node.body)
-        )
-    else:
+def is_inert_definition(node: ast.AST, *, stateful: bool = False) -> bool:
+    """Whether this is a `def` or `class` that does nothing when run.
+
+    Unless `stateful`, it may not hold a list, dict or set that would outlast a call either.
+    """
+    if not isinstance(node, (*FUNCTIONS, ast.ClassDef)):
         return False
+    decorators = [ast.unparse(_uncalled(decorator)) for decorator in node.decorator_list]
+    return (
+        all(map(_INERT_DECORATOR.fullmatch, decorators))
+        and all(map(is_constant, _evaluated_by(node)))
+        and (stateful or not any(map(_is_mutable, _kept_by(node))))
+        and all(
+            isinstance(member, (ast.Assign, ast.AnnAssign, ast.Expr, ast.Pass))
+            or is_inert_definition(member, stateful=stateful)
+            for member in (node.body if isinstance(node, ast.ClassDef) else [])
+        )
+    )
+
+
+def called_by(node: ast.AST) -> Iterator[str]:
+    """The names through which a constant or an inert definition calls something as it runs."""
+    parts: list[ast.AST] = [node]
+    if isinstance(node, (*FUNCTIONS, ast.ClassDef)):
+        yield from map(_root, node.decorator_list)
+        parts = list(_evaluated_by(node))
+        for member in node.body if isinstance(node, ast.ClassDef) else []:
+            if isinstance(member, (*FUNCTIONS, ast.ClassDef)):
+                yield from called_by(member)
+    elif isinstance(getattr(node, "value", None), ast.Lambda):
+        return
+    for part in parts:
+        yield from (_root(call.func) for call in ast.walk(part) if isinstance(call, ast.Call))
+
+
+def _uncalled(decorator: ast.expr) -> ast.expr:
+    return decorator.func if isinstance(decorator, ast.Call) else decorator
+
+
+def _evaluated_by(node: Definition) -> Iterator[ast.AST]:
+    """The expressions that run when the statement does, but for those of its methods."""
+    yield from _kept_by(node)
     for decorator in node.decorator_list:
-        called = decorator.func if isinstance(decorator, ast.Call) else decorator
-        inert = inert and bool(_INERT_DECORATOR.fullmatch(ast.unparse(called)))
-    return inert
+        if isinstance(decorator, ast.Call):
+            yield from (*decorator.args, *decorator.keywords)
+    if isinstance(node, ast.ClassDef):
+        yield from (*node.bases, *node.keywords)
+        yield from (member.annotation for member in node.body if isinstance(member, ast.AnnAssign))
+    else:
+        yield from filter(None, [node.returns, *(p.annotation for p in parameters_of(node.args))])
 
 
-def _is_immutable(node: ast.AST) -> bool:
-    return is_constant(node) and not any(isinstance(part, _MUTABLE) for part in ast.walk(node))
+def _kept_by(node: Definition) -> Iterator[ast.AST]:
+    if isinstance(node, ast.ClassDef):
+        plain = (m for m in node.body if isinstance(m, (ast.Assign, ast.AnnAssign, ast.Expr)))
+        return filter(None, (member.value for member in plain))
+    return filter(None, [*node.args.defaults, *node.args.kw_defaults])
 
 
-def _is_inert_member(node: ast.stmt) -> bool:
-    if isinstance(node, (ast.Assign, ast.AnnAssign, ast.Expr)):
-        return node.value is None or _is_immutable(node.value)
-    return isinstance(node, ast.Pass) or is_inert_definition(node)
+def _is_mutable(node: ast.AST) -> bool:
+    return any(
+        isinstance(part, _MUTABLE)
+        or (isinstance(part, ast.Call) and ast.unparse(part.func) in ("list", "dict", "set"))
+        for part in ast.walk(node)
+    )
 
 
 def single_imports(
@@ -98,10 +141,17 @@ def packages_in(tree: ast.AST) -> dict[str, str]:
     return packages
 
 
-def alterations(tree: ast.AST) -> Iterator[tuple[str, str]]:
+def members_in(tree: ast.AST) -> set[str]:
+    """The names that the code imports out of a module, which may be objects of any kind."""
+    imports = (node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom))
+    return {bound_by(alias) for node in imports for alias in node.names}
+
+
+def alterations(tree: ast.AST, *, objects: Container[str] = ()) -> Iterator[tuple[str, str]]:
     """Each statement that seems to alter what a name refers to, as (that name, what is altered).
 
-    Two statements alter the same thing when the second would override the first.
+    Two statements alter the same thing when the second would override the first. `objects`
+    are names that need not be modules: `path.remove(x)` alters one, and `os.remove(x)` does not.
     """
     for node in ast.walk(tree):
         if isinstance(node, (ast.Attribute, ast.Subscript)) and not isinstance(node.ctx, ast.Load):
@@ -111,7 +161,10 @@ def alterations(tree: ast.AST) -> Iterator[tuple[str, str]]:
             verb = getattr(called, "attr", None) or getattr(called, "id", "")
             if _SETTER.match(verb):
                 yield _root(called), ast.unparse(called)
-            elif verb in _MUTATORS and isinstance(getattr(called, "value", None), ast.Attribute):
+            elif verb in _MUTATORS and (
+                isinstance(getattr(called, "value", None), (ast.Attribute, ast.Subscript))
+                or (isinstance(called, ast.Attribute) and _root(called) in objects)
+            ):
                 yield _root(called), ast.unparse(node)
 
 

@@ -8,6 +8,8 @@ import sqlite3
 import sys
 from typing import Any
 
+from .failures import printable
+
 _FILE_EVENTS = {
     *("os.remove", "os.rename", "os.rmdir", "os.mkdir", "os.link", "os.symlink"),
     *("os.chmod", "os.chown", "os.truncate", "os.utime"),
@@ -17,18 +19,21 @@ _EVENTS = {
     "open",
     "subprocess.Popen",
     "os.system",
+    "os.posix_spawn",
     "http.client.send",
     "smtplib.send",
 }
 _CHANGING_METHODS = (b"POST ", b"PUT ", b"PATCH ", b"DELETE ")
 _CHANGING_SQL = {sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE}
-_MOST_PROGRAMS = 200
+_MOST_PROGRAMS = 2000
 
 
 class Watch:
     """A second line behind reading the code, which cannot see into imported modules."""
 
     def __init__(self) -> None:
+        # How many changes and programs there have been in all.
+        self.effects = 0
         self._change = ""
         self._programs: dict[tuple[str, ...], None] = {}
         sys.addaudithook(self._audit)
@@ -41,7 +46,7 @@ class Watch:
         return seen
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event not in _EVENTS or self._change:
+        if event not in _EVENTS:
             return
         if event == "open" or event in _FILE_EVENTS:
             path = arguments[0]
@@ -49,15 +54,22 @@ class Watch:
                 return
             writing = event != "open" or arguments[2] & (os.O_WRONLY | os.O_RDWR)
             if writing and str(path) != os.devnull and "__pycache__" not in str(path):
-                self._change = "it changed a file"
+                self._note("it changed a file")
         elif event == "http.client.send":
             if isinstance(arguments[1], bytes) and arguments[1].startswith(_CHANGING_METHODS):
-                self._change = "it sent an HTTP request other than GET"
+                self._note("it sent an HTTP request other than GET")
         elif event == "smtplib.send":
-            self._change = "it sent mail"
-        elif len(self._programs) < _MOST_PROGRAMS:
+            self._note("it sent mail")
+        elif len(self._programs) >= _MOST_PROGRAMS:
+            self._note(f"it started over {_MOST_PROGRAMS} programs")
+        else:
+            self.effects += 1
             argv = ["sh", "-c", arguments[0]] if event == "os.system" else arguments[1]
-            self._programs[tuple(map(os.fsdecode, argv))] = None
+            self._programs[tuple(printable(os.fsdecode(word)) for word in argv)] = None
+
+    def _note(self, change: str) -> None:
+        self.effects += 1
+        self._change = self._change or change
 
     def _watch_sqlite(self) -> None:
         """SQLite raises no audit event for a statement, so each connection gets an authorizer."""
@@ -69,7 +81,7 @@ class Watch:
             # Opening a virtual table, such as json_each, reports an update of the schema table.
             incidental = action == sqlite3.SQLITE_UPDATE and table == "sqlite_master"
             if action in _CHANGING_SQL and database != "temp" and not incidental:
-                self._change = self._change or "it changed a SQLite database"
+                self._note("it changed a SQLite database")
             return sqlite3.SQLITE_OK
 
         @functools.wraps(connect)
