@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
+from cockpit.needs import needs
 from cockpit.stream import latest_event_id
 from connectors.catalog import policy_report
 from policy.models import Intent
@@ -25,6 +26,7 @@ def intents(request: HttpRequest) -> HttpResponse:
         "last_event_id": last_event_id,
         "page": page,
         "report": policy_report(offset=(page.number - 1) * PAGE_SIZE, limit=PAGE_SIZE),
+        "needs": needs(),
         "mcp_url": request.build_absolute_uri("/mcp"),
         "token_file": shlex.quote(str(settings.EMERGE_HOME / "token")),
     }

@@ -138,3 +138,40 @@ def test_a_dead_job_is_listed_and_can_be_retried_once(client):
 
 def test_the_routes_are_described_by_openapi(client):
     assert "/api/policy" in client.get("/api/openapi.json").json()["paths"]
+
+
+def test_an_intent_is_frozen_and_unfrozen_under_the_route_names_of_0_3(client):
+    attempt("shop.read.sales", "+")
+    key = {"key": "shop.read.sales"}
+
+    assert post(client, "/api/control-plane/policy/freeze", key).json()["intent"]["frozen"]
+    attempt("shop.read.sales", "++++")
+    assert client.get("/api/policy").json()["intents"][0]["stage"] == "explore"
+
+    thawed = post(client, "/api/control-plane/policy/unfreeze", key).json()["intent"]
+    assert (thawed["frozen"], thawed["stage"]) == (False, "canary")
+
+
+@pytest.mark.parametrize(
+    ("route", "fields", "status", "named"),
+    [
+        ("run", {"arguments": {}}, 400, "arguments"),
+        ("run", {"args": {"n": float("nan")}}, 400, "NaN"),
+        ("run", {"idempotency_key": "\udcff"}, 400, "idempotency_key"),
+        ("run", {"intent_signature": "sales"}, 400, "connector.mode.name"),
+        ("run", {"text_args": {"n": "1"}}, 404, "no pipeline yet"),
+        ("approve", {"version": "%"}, 404, "no such version"),
+        ("reject", {}, 409, "no pending version"),
+        ("rollback", {}, 409, "no active version"),
+        ("rollback", {"intent_signature": "shop.read.no"}, 404, "no intent"),
+        ("resolve", {"run_id": 0}, 400, "run_id"),
+        ("resolve", {"run_id": 10**30}, 400, "run_id"),
+    ],
+)
+def test_a_bad_request_about_a_pipeline_is_told_what_was_wrong(
+    client, route, fields, status, named
+):
+    attempt("shop.read.sales", "+")
+    body = {"intent_signature": "shop.read.sales"} | fields
+
+    assert named in error_of(post(client, f"/api/pipelines/{route}", body), status)

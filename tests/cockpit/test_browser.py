@@ -1,6 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.agent import Agent
 from tests.cockpit.seeding import seed, set_thresholds
 
 
@@ -73,3 +74,32 @@ def test_a_browser_stays_signed_in_to_two_daemons_that_cannot_call_each_other(
     assert other.http.get("/api/settings").json()["settings"]["policy"]["window_size"] == 20
 
     assert page.evaluate(post, other.url) == 200
+
+
+def test_the_page_follows_a_pipeline_live_and_its_commands_clear_what_needs_a_person(
+    page, complaints, start_daemon
+):
+    daemon, note = start_daemon(), "shop.write.note"
+    page.goto(daemon.sign_in_link)
+    row, needs = page.get_by_role("row", name=note), page.get_by_role("region", name="Needs you")
+    code = (
+        "import os\ntext = {!r}\nwith open('notes', 'a') as notes:\n    notes.write(text)\n"
+        "if len(text) > 5:\n    os._exit(1)\n__action = {{'ok': True}}"
+    )
+    with Agent(daemon) as agent:
+        agent.exec(code.format("one"), note)
+        expect(row).to_contain_text("No pipeline yet")
+        for text in ("two", "three", "four", "five"):
+            agent.exec(code.format(text), note)
+        expect(row).to_contain_text("Runs without the model")
+        expect(needs).to_have_count(0)
+        for text in ("<b>six</b>", "<b>seven</b>"):
+            agent.fails("icc_run", intent_signature=note, args={"text": text})
+
+    expect(needs).to_contain_text('text="<b>six</b>"')
+    expect(row).to_contain_text("Suspended")
+    expect(needs.locator("kbd")).to_have_count(3)
+    for command in needs.locator("kbd").all_inner_texts():
+        assert daemon.cli(*command.split()[1:]).returncode == 0
+    expect(needs).to_have_count(0)
+    assert complaints == []

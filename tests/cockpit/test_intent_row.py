@@ -20,14 +20,15 @@ def test_a_pipeline_is_shown_with_its_arguments_and_place():
 
     text = row(versions=[VERSION | {"args": args, "place": "/srv/shop", "writes": False}])
 
-    assert "Runs without the model reads region: string top: integer or null, optional" in text
-    assert "1a2b3c4d · crystallized · in /srv/shop" in text
+    assert "Runs without the model · reads region: string top: integer or null, optional" in text
+    assert "Learned from runs · in shop · 1a2b3c4d" in text
 
 
 @pytest.mark.parametrize(
     ("fields", "words"),
     [
-        ({"versions": [VERSION | {"state": "pending"}]}, "emerge approve shop.read.sales"),
+        ({"versions": [VERSION | {"state": "pending"}]}, "Waits for approval"),
+        ({"last_transition_reason": "bridge_broken"}, "Demoted: its pipeline broke"),
         (
             {"versions": [VERSION | {"state": "suspended", "suspended_reason": "No rows"}]},
             "No rows",
