@@ -1,0 +1,132 @@
+"""Measure the cost of a call against MCP ping, and the cost of idling. See docs/operations.md."""
+
+import os
+import platform
+import random
+import statistics
+import tempfile
+import time
+from collections import defaultdict
+from contextlib import ExitStack, closing
+
+import click
+import psutil
+
+from emerge_site.cli.printing import say_table
+from tests.benchmarks import history
+from tests.benchmarks.calls import PROTOCOL, Caller
+from tests.daemon import Daemon
+
+FEW = 10
+WARM_UP_ROUNDS = 30
+MOST_PINGS, MOST_SLOWDOWN, MOST_CPU_PERCENT, MOST_MB = 6, 1.2, 1, 150
+PING, UNSIGNED = "ping", "icc_exec, no signature"
+CALLS = {
+    PING: Caller.ping,
+    "icc_exec": Caller.exec,
+    "bridged call": Caller.bridged,
+    UNSIGNED: Caller.exec_unsigned,
+}
+
+
+@click.command(help=__doc__)
+@click.option("--rounds", default=500, type=click.IntRange(min=2), show_default=True)
+@click.option("--intents", default=10_000, type=click.IntRange(min=FEW + 1), show_default=True)
+@click.option("--idle-seconds", default=30, type=click.IntRange(min=1), show_default=True)
+def main(rounds, intents, idle_seconds):
+    click.echo(
+        f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python "
+        f"{platform.python_version()}, load {os.getloadavg()[0]:.1f}; MCP {PROTOCOL}"
+    )
+    with ExitStack() as stack:
+        daemons = {count: started_with(count, stack) for count in (FEW, intents)}
+        times = time_calls(daemons, rounds)
+        show_times(times, rounds)
+        checks = [*speed_checks(times, intents), *idle_checks(daemons, idle_seconds)]
+    rows = [
+        [name, f"{value:.2f}{unit}", f"{limit}{unit}", "met" if value <= limit else "MISSED"]
+        for name, value, limit, unit in checks
+    ]
+    click.echo()
+    say_table(["Target", "Measured", "Limit", "Verdict"], rows)
+    missed = sum(row[-1] == "MISSED" for row in rows)
+    click.echo(f"\n{missed} of {len(rows)} targets MISSED." if missed else "\nAll targets met.")
+
+
+def started_with(count, stack):
+    daemon = Daemon(stack.enter_context(tempfile.TemporaryDirectory(prefix="emerge-bench-")))
+    # The intent that is timed makes up the number.
+    history.fill(daemon, count - 1)
+    return stack.enter_context(daemon)
+
+
+def time_calls(daemons, rounds):
+    """Each round makes every call once on every daemon, in a new order, so noise hits all alike."""
+    times, shuffler = defaultdict(list), random.Random(0)
+    with ExitStack() as stack:
+        callers = {n: stack.enter_context(closing(Caller(d))) for n, d in daemons.items()}
+        for count, caller in callers.items():
+            caller.teach()
+            assert daemons[count].http.get("/api/status").json()["intent_count"] == count
+        turns = [(count, name) for count in callers for name in CALLS]
+        for number in range(-WARM_UP_ROUNDS, rounds):
+            for count, name in shuffler.sample(turns, len(turns)):
+                took = CALLS[name](callers[count])
+                if number >= 0:
+                    times[count, name].append(took)
+    return times
+
+
+def in_pings(times, count, name):
+    return statistics.median(times[count, name]) / statistics.median(times[count, PING])
+
+
+def show_times(times, rounds):
+    click.echo(f"\n{rounds} interleaved rounds")
+    rows = [
+        [
+            name,
+            count,
+            f"{statistics.median(times[count, name]):.2f} ms",
+            f"{statistics.quantiles(times[count, name], n=20)[-1]:.2f} ms",
+            f"{in_pings(times, count, name):.2f}x",
+        ]
+        for count in sorted({count for count, _ in times})
+        for name in CALLS
+    ]
+    say_table(["Call", "Intents", "Median", "95th", "Of ping"], rows)
+
+
+def speed_checks(times, many):
+    for name in (name for name in CALLS if name not in (PING, UNSIGNED)):
+        small, large = in_pings(times, FEW, name), in_pings(times, many, name)
+        yield f"{name} against ping, the worse daemon", max(small, large), MOST_PINGS, "x"
+        yield f"{name}, {many:,} intents against {FEW}", large / small, MOST_SLOWDOWN, "x"
+
+
+def idle_checks(daemons, seconds):
+    """After the calls, so each daemon has a kernel, a warm worker and its reaper."""
+    parents = {count: psutil.Process(daemon.pid) for count, daemon in daemons.items()}
+    families = {n: [parent, *parent.children(recursive=True)] for n, parent in parents.items()}
+    before = {count: cpu_seconds(family) for count, family in families.items()}
+    time.sleep(seconds)
+    rows, checks = [], []
+    for count, family in families.items():
+        cpu = (cpu_seconds(family) - before[count]) / seconds * 100
+        own, *children = (process.memory_info().rss / 1e6 for process in family)
+        others = " + ".join(f"{size:.0f}" for size in children)
+        rows.append([count, f"{cpu:.2f}%", f"{own:.0f} MB", f"{others} MB"])
+        whole = f"with children, {count:,} intents"
+        checks.append((f"Idle CPU {whole}", cpu, MOST_CPU_PERCENT, "%"))
+        checks.append((f"Idle RSS {whole}", own + sum(children), MOST_MB, " MB"))
+    click.echo(f"\nIdle for {seconds} s, after those calls")
+    say_table(["Intents", "CPU of all", "Daemon's RSS", "Children's RSS"], rows)
+    return checks
+
+
+def cpu_seconds(processes):
+    return sum(sum(process.cpu_times()[:2]) for process in processes)
+
+
+if __name__ == "__main__":
+    main()
