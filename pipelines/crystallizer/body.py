@@ -54,7 +54,19 @@ def body_of(template: str, names: Mapping[str, str]) -> Body:
     imports = [writer.os_import] if writer.os_import else []
     at = sum("__future__" in ast.unparse(s) for s in module if isinstance(s, ast.ImportFrom))
     function = [*_globals(module, function), *writer.preamble, *function]
-    return Body([*module[:at], *imports, *module[at:]], function or [ast.Pass()], result is None)
+    module = _with_imports_joined([*module[:at], *imports, *module[at:]])
+    return Body(module, function or [ast.Pass()], result is None)
+
+
+def _with_imports_joined(module: list[ast.stmt]) -> list[ast.stmt]:
+    joined: list[ast.stmt] = []
+    for statement in module:
+        match joined[-1:], statement:
+            case [ast.ImportFrom() as last], ast.ImportFrom() as new if last.module == new.module:
+                last.names += new.names
+            case _:
+                joined.append(statement)
+    return joined
 
 
 def _split(body: list[ast.stmt]) -> tuple[list[ast.stmt], list[ast.stmt]]:
@@ -131,7 +143,9 @@ def _returning(
     ):
         return [*function[:-1], ast.Return(last.value)]
     # Code that sets no result has None as its result.
-    surely = any(map(sets_it, [*module, *function])) or not any(m.binds for m in mentions)
+    blocks = [s.body for s in function if isinstance(s, ast.With) and "suppress" not in ast.dump(s)]
+    certain = [*module, *function, *(statement for block in blocks for statement in block)]
+    surely = any(map(sets_it, certain)) or not any(m.binds for m in mentions)
     return [
         *([] if surely else ast.parse(f"{result.id} = None").body),
         *function,
@@ -198,7 +212,8 @@ class _Writer(ast.NodeTransformer):
     def _value(self, hole: ast.Call) -> ast.expr:
         name, conversion = details(hole)
         source = f"args[{name!r}]"
-        source = self._local(name, source) if self._hides_args else source
+        if self._hides_args or (not conversion and self._locals.get(source)):
+            source = self._local(name, source)
         outer, _, rows = conversion.partition(":")
         if (
             outer == "list"

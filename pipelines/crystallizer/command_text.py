@@ -36,6 +36,15 @@ _WRAPPERS = {"sudo", "env", "xargs", "time", "nohup", "exec", "then", "do", "els
 _TAKE_A_VALUE = {"-C", "-n", "--git-dir", "--namespace", "--context", "--profile", "--repo"}
 _CHOOSE_AN_ACTION = {"-X", "--request", "--method", "-exec"}
 _SEPARATORS = set("|&;()`\n")
+_FORMAT_OPTIONS = ("--format=", "--pretty=")
+_PROSE_OPTIONS = {"--message", "--title", "--body", "--notes", "--description"}
+_TAKE_A_MESSAGE = {"commit", "tag", "merge", "stash", "notes"}
+
+
+def takes_prose(words: Sequence[str | None]) -> bool:
+    """Whether the program stores the word after these as it is, like a commit's message."""
+    last = words[-1] if words else None
+    return last in _PROSE_OPTIONS or (last in ("-m", "-am") and bool(_TAKE_A_MESSAGE & set(words)))
 
 
 def fixed_words(words: Sequence[str], *, program_known: bool = True) -> set[int]:
@@ -65,6 +74,8 @@ def word_tokens(word: str, *, previous: str = "", names: bool = False) -> Iterat
     """One argument of a program, as the program receives it."""
     if sql_text.LOOKS_LIKE_SQL.match(word):
         yield from sql_text.tokens(word, names=names)
+    elif word.startswith(_FORMAT_OPTIONS):
+        yield word
     elif option := _OPTION.fullmatch(word):
         yield option[1]
         yield from _values(
@@ -99,7 +110,7 @@ def line_tokens(
 
 
 def _shell_word(word: str, previous: str, skip: int, names: bool) -> Iterator[Token]:
-    if option := _OPTION.fullmatch(word):
+    if not word.startswith(_FORMAT_OPTIONS) and (option := _OPTION.fullmatch(word)):
         yield option[1]
         word, previous = option[2], option[1].rstrip("=") if len(option[1]) > 1 else "-n"
     elif word.startswith("-"):
@@ -123,7 +134,7 @@ def _shell_word(word: str, previous: str, skip: int, names: bool) -> Iterator[To
 
 def _values(text: str, punctuation: str, option: str) -> Iterator[Token]:
     label = option.lstrip("-") if option.startswith("-") else ""
-    label = "count" if label == "n" else label if len(label) > 1 else ""
+    label = {"n": "count", "m": "message"}.get(label, label if len(label) > 1 else "")
     if "://" in text:
         yield from url_tokens(text)
     else:

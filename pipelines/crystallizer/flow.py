@@ -5,17 +5,19 @@ meaning alone. The analysis ignores the order of statements, so it errs towards 
 """
 
 import ast
+import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
-from pipelines.crystallizer import syntax
+from pipelines.crystallizer import command_text, syntax
 from pipelines.crystallizer.calls import Effect, Role, effect_of
 from runners.kernel import scopes
 
 _DEEPEST_KEYS = 4
+_LONGEST_COMMAND = 50
 _SPLICING_METHODS = {"format", "format_map", "join", "replace", "substitute", "safe_substitute"}
 _COLLECTING_METHODS = {"append", "extend", "add", "insert", "update", "setdefault"}
 _NUMERIC_METHODS = {"startswith", "endswith", "count", "index", "find", "isdigit"}
@@ -44,6 +46,8 @@ class _Flow:
     spliced: bool = False
     quote: str = ""
     later: bool = False
+    # Whether it is the whole of a word that a program would take as a message.
+    prose: bool = False
 
     def into(self, node: ast.AST, key: object) -> "_Flow":
         return replace(self, node=node, keys=(*self.keys, key)[-_DEEPEST_KEYS:])
@@ -182,7 +186,9 @@ class Flows:
                 yield flow.into(parent, items.index(node))
             case ast.Dict(keys=keys, values=values) if node in values and keys[values.index(node)]:
                 yield flow.into(parent, syntax.text_of(keys[values.index(node)]) or _Any.ITEM)
-            case ast.List() | ast.Set() | ast.Dict() | ast.DictComp():
+            case ast.List(elts=items):
+                yield _among(flow, items).into(parent, _Any.ITEM)
+            case ast.Set() | ast.Dict() | ast.DictComp():
                 yield flow.into(parent, _Any.ITEM)
             case ast.ListComp() | ast.SetComp() | ast.GeneratorExp():
                 yield flow.into(parent, _Any.ITEM)
@@ -286,9 +292,8 @@ class Flows:
             yield Use(Role.FIXED) if index else replace(flow, node=call)
         elif takers := list(self.parameters_for(call, argument)):
             for parameter, gathers in takers:
-                yield from self._stored(
-                    flow.into(call, keyword or _Any.ITEM) if gathers else flow, parameter
-                )
+                gathered = _among(flow, call.args).into(call, keyword or _Any.ITEM)
+                yield from self._stored(gathered if gathers else flow, parameter)
                 if gathers and index == 0:
                     yield Use(Role.FIRST_WORD)
         elif isinstance(call.func, ast.Attribute) and method in _COLLECTING_METHODS:
@@ -310,7 +315,7 @@ class Flows:
                 yield flow.into(call, keyword) if keyword else replace(flow, node=call, keys=())
             elif effect is Effect.UNKNOWN:
                 yield Use(Role.SPLICED if flow.spliced else Role.UNKNOWN, flow.quote, flow.later)
-            elif isinstance(effect, Role):
+            elif isinstance(effect, Role) and not (effect is Role.WORD and flow.prose):
                 yield Use(effect, flow.quote, flow.later)
 
     def _returned(self, flow: _Flow, node: ast.AST) -> Iterator[_Flow]:
@@ -319,6 +324,12 @@ class Flows:
         for name, functions in self._functions.items():
             if node in functions:
                 yield from (replace(flow, node=call) for call in self._calls[name])
+
+
+def _among(flow: _Flow, words: list[ast.expr]) -> _Flow:
+    """The flow, as one of what may be the words of a command."""
+    before = itertools.takewhile(lambda word: word is not flow.node, words[:_LONGEST_COMMAND])
+    return replace(flow, prose=command_text.takes_prose(list(map(syntax.text_of, before))))
 
 
 def defaulted_by(signature: ast.arguments, default: ast.AST) -> ast.arg | None:

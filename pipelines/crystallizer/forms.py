@@ -42,25 +42,26 @@ class Form:
         for node in sequences:
             self._note_command(node, flows)
         self._in_arguments = {part for node in self.keys for part in ast.walk(node)}
+        # The texts that are SQL, with the quote that is open where each starts.
+        self.statements: dict[ast.AST, str] = {}
         for leaf in self._uses.keys() - self._in_arguments:
-            if (
-                isinstance(leaf, ast.Constant)
-                and isinstance(leaf.value, str)
-                and self._is_bare_sql(leaf)
-            ):
-                leaf.value = sql_text.canonical(leaf.value)
+            if isinstance(leaf, ast.Constant) and isinstance(leaf.value, str):
+                use = self._use(leaf, leaf.value)
+                if use and use.role is Role.SQL:
+                    self.statements[leaf] = use.quote
+                    leaf.value = leaf.value if use.quote else sql_text.canonical(leaf.value)
+        mappings = [node for node in ast.walk(self.tree) if isinstance(node, ast.Dict)]
         self.labels = {
             node: frozenset(labels.labels_of(node, flows))
-            for node in (*self._uses, *sequences, *self.keys)
+            for node in (*self._uses, *sequences, *mappings, *self.keys)
             if len(getattr(flows.parents[node], "elts", ())) < 50
         }
         self.bound_values = {node for node in sequences if labels.is_bound_values(node, flows)}
         self.names = renaming.number_variables(self.tree)
-        self.exact = syntax.outline(self.tree)
         self.outline = functools.cache(self._outline)
 
     def may_vary(self, node: ast.AST) -> bool:
-        """Whether this is a string, number or boolean that another run might have otherwise."""
+        """Whether this is a single value that another run might have otherwise."""
         return node in self._uses and node not in self._fixed
 
     def lands_in_text(self, node: ast.AST) -> bool:
@@ -68,10 +69,12 @@ class Form:
             use.role not in (Role.UNKNOWN, Role.FIRST_WORD) for use in self._uses.get(node, ())
         )
 
-    def tokens(self, node: ast.AST, *, names: bool) -> list[Token]:
+    def tokens(self, node: ast.AST, *, names: bool, squeeze: bool = False) -> list[Token]:
         """A string's fixed text and pieces. With `names`, SQL's tables and columns are pieces."""
         text = syntax.text_of(node)
         assert text is not None
+        if squeeze and node in self.statements:
+            text = sql_text.squeezed(text, self.statements[node])
         if node in self._fixed:
             return [text]
         # The agent has declared that the whole of an argument may vary.
@@ -87,6 +90,17 @@ class Form:
         rows = {self._item_outline(item, names, top=True) for item in node.elts} or {_VALUE}
         return rows.pop() if len(rows) == 1 else None
 
+    def is_flat_mapping(self, node: ast.AST, *, names: bool) -> bool:
+        """Whether this is a literal dict of plain values by name, which could have other keys."""
+        return (
+            isinstance(node, ast.Dict)
+            and all(map(syntax.text_of, node.keys))
+            and all(
+                part and self.may_vary(part) and self._item_outline(part, names) == _VALUE
+                for part in (*node.keys, *node.values)
+            )
+        )
+
     def _outline(self, names: bool) -> str:
         """Equal for the runs of one family: everything but the values that may vary."""
 
@@ -95,6 +109,8 @@ class Form:
                 return self._scalar_outline(node, names)
             if node in self.keys and node not in self._fixed:
                 return f"List({_VALUE})" if isinstance(node, ast.List) else _VALUE
+            if self.is_flat_mapping(node, names=names):
+                return f"Dict({_VALUE})"
             rows = self.row_outline(node, names=names)
             return rows and f"{type(node).__name__}({rows})"
 
@@ -103,13 +119,13 @@ class Form:
     def _scalar_outline(self, node: ast.AST, names: bool) -> str:
         if syntax.text_of(node) is None:
             return _VALUE
-        tokens = self.tokens(node, names=names)
+        tokens = self.tokens(node, names=names, squeeze=True)
         if len(tokens) == 1 and isinstance(tokens[0], Piece):
             return _VALUE
         return repr([token if isinstance(token, str) else [token.kind] for token in tokens])
 
     def _item_outline(self, node: ast.AST, names: bool, *, top: bool = False) -> str | None:
-        if self.may_vary(node) or (syntax.is_none(node) and not top):
+        if self.may_vary(node):
             return None if node in self.keys else self._scalar_outline(node, names)
         if isinstance(node, ast.Dict) and node not in self.keys:
             parts = [
@@ -143,10 +159,6 @@ class Form:
                 ):
                     return use
         return None
-
-    def _is_bare_sql(self, node: ast.Constant) -> bool:
-        use = self._use(node, str(node.value))
-        return use is not None and use.role is Role.SQL and not use.quote
 
     def _tokens(self, node: ast.AST, text: str, names: bool) -> Iterator[Token]:
         match self._use(node, text):
@@ -214,10 +226,12 @@ def _form_or_reason(source: str, arguments: str, result_name: str) -> Form | str
 def _leaves(node: ast.AST) -> Iterator[ast.AST]:
     pending = [node]
     while pending:
-        if syntax.is_scalar(node := pending.pop()):
+        if syntax.is_scalar(node := pending.pop()) or syntax.is_none(node):
             yield node
         else:
-            pending += ast.iter_child_nodes(node)
+            # In `x is None`, None is no value of the run's.
+            tests = isinstance(node, ast.Compare)
+            pending += (n for n in ast.iter_child_nodes(node) if not (tests and syntax.is_none(n)))
 
 
 def _decides_the_action(uses: frozenset[Use]) -> bool:

@@ -11,7 +11,7 @@ from journal.redaction import MARK
 from pipelines.crystallizer import labels, schemas, sql_text, syntax
 from pipelines.crystallizer.forms import Form
 from pipelines.crystallizer.labels import Label, Source
-from pipelines.crystallizer.pieces import Kind, Piece, Token, number_in
+from pipelines.crystallizer.pieces import Kind, Piece, number_in
 
 _MOST_FIXED = 8
 
@@ -58,6 +58,10 @@ class Overlay:
             return self._scalar(found)
         if form.row_outline(first, names=self._names) and self._is_a_list_of_things(found):
             return self._whole(found)
+        if form.is_flat_mapping(first, names=self._names) and (
+            len({syntax.outline(node.keys) for node in nodes}) > 1
+        ):
+            return self._whole(found)
         merged = copy.copy(first)
         for name, _ in syntax.fields(first):
             setattr(merged, name, self._merge([getattr(node, name, None) for node in nodes]))
@@ -71,7 +75,7 @@ class Overlay:
         if len({syntax.outline(node) for _, node in found}) == 1:
             return False
         items = [item for _, node in found for item in node.elts]
-        if not all(map(syntax.is_scalar, items)):
+        if not all(syntax.is_scalar(item) or syntax.is_none(item) for item in items):
             return True
         alike = len({syntax.text_of(item) is None for item in items}) == 1
         return alike and not isinstance(first, ast.Tuple) and first not in form.bound_values
@@ -81,14 +85,20 @@ class Overlay:
         if not all(isinstance(value, str) for value in values):
             return self._constant(found) or self._whole(found)
         tokenised = [form.tokens(node, names=self._names) for form, node in found]
-        pieces = [token for token in tokenised[0] if isinstance(token, Piece)]
+        of_each_run = [[token for token in run if isinstance(token, Piece)] for run in tokenised]
+        pieces = of_each_run[0]
         named = any(label.source is not Source.GUESS for label in self._labels(found)[0])
         # A variable that holds a path is the parameter, however little of the path varied.
         if len(pieces) == 1 and named and pieces[0].kind is Kind.PATH and "://" not in values[0]:
             return self._constant(found) or self._whole(found, affixes=True)
         if len(tokenised[0]) == len(pieces) == 1 and (named or pieces[0].kind is not Kind.PATH):
             return self._constant(found) or self._whole(found)
-        parts = [self._part(column, found) for column in zip(*tokenised, strict=True)]
+        # The text between the pieces is the first run's. Others may have laid their SQL out anew.
+        columns = zip(*of_each_run, strict=False)
+        parts = [
+            token if isinstance(token, str) else self._part(next(columns, [token]), found)
+            for token in tokenised[0]
+        ]
         return syntax.marker(syntax.TEXT, *parts)
 
     def _constant(self, found: Sequence[schemas.Occurrence]) -> ast.expr | None:
@@ -113,6 +123,8 @@ class Overlay:
             hole.conversion = ":".join(
                 [type(first).__name__.lower(), *rows & {"tuple", "dict", "list"}]
             )
+        elif isinstance(first, ast.Dict):
+            hole.conversion = "dict"
         elif all(isinstance(value, float) for value in values):
             hole.conversion = "float"
         elif all(isinstance(value, str) for value in values):
@@ -125,11 +137,8 @@ class Overlay:
         self.holes.append(hole)
         return hole.node
 
-    def _part(self, column: Sequence[Token], found: Sequence[schemas.Occurrence]) -> ast.expr | str:
-        first = column[0]
-        if isinstance(first, str):
-            return first
-        pieces = [piece for piece in column if isinstance(piece, Piece)]
+    def _part(self, pieces: Sequence[Piece], found: Sequence[schemas.Occurrence]) -> ast.expr | str:
+        first = pieces[0]
         source = Source.GUESS if first.kind is Kind.PATH else Source.COLUMN
         own = [frozenset([Label(source, piece.label)] if piece.label else []) for piece in pieces]
         values = _values_of(pieces)
@@ -139,9 +148,9 @@ class Overlay:
         around = [{Label(Source.GUESS, label.text) for label in run} for run in self._labels(found)]
         named = [labels or frozenset(guess) for labels, guess in zip(own, around, strict=True)]
         schema = {} if first.kind is Kind.MARKS else schemas.of_pieces(first.kind, values)
-        self.holes.append(
-            hole := Hole(values, named, schema, first.kind, locates=first.kind is Kind.PATH)
-        )
+        is_path = first.kind is Kind.WORD and not any(own) and all("/" in text for text in values)
+        kind = Kind.PATH if is_path else first.kind
+        self.holes.append(hole := Hole(values, named, schema, kind, locates=kind is Kind.PATH))
         return hole.node
 
     def _labels(self, found: Sequence[schemas.Occurrence]) -> list[frozenset[Label]]:
@@ -152,8 +161,13 @@ class Overlay:
         ]
 
     def _note_fixed(self, named: list[frozenset[Label]], value: Any) -> None:
-        telling = [{label for label in run if label.source <= Source.COLUMN} for run in named]
-        brief = len(str(value)) <= 40 and value not in ("", 0, None) and not MARK.search(str(value))
+        telling = [{label for label in run if label.source <= Source.KEY} for run in named]
+        brief = (
+            len(str(value)) <= 40
+            and value not in ("", "0", 0, None)
+            and value is not True
+            and not MARK.search(str(value))
+        )
         if (
             all(telling)
             and brief

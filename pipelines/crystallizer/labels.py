@@ -8,12 +8,14 @@ from collections.abc import Collection, Iterable, Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
-from pipelines.crystallizer import sql_text, syntax
+from pipelines.crystallizer import command_text, sql_text, syntax
 from pipelines.crystallizer.flow import Flows, defaulted_by
 
 _WRAPPERS = re.compile(
     r"(?:.*\.)?(?:Path|Decimal|fromisoformat|strptime|str|int|float|set|compile)"
 )
+# What a value is called when only its form tells.
+_FORMS = {"date": re.compile(r"\d{4}-\d\d-\d\d"), "month": re.compile(r"\d{4}-\d\d")}
 _DATE_PARTS = ("year", "month", "day", "hour", "minute")
 _BOUND_VALUES = {"params", "parameters", "args", "values", "binds", "bindings", "row"}
 
@@ -25,8 +27,10 @@ class Source(IntEnum):
     VARIABLE = 1
     # The column or field that it is compared with or stored in.
     COLUMN = 2
-    KEYWORD = 3
-    GUESS = 4
+    # Its key in a dict.
+    KEY = 3
+    KEYWORD = 4
+    GUESS = 5
 
 
 class Label(NamedTuple):
@@ -50,7 +54,7 @@ def labels_of(node: ast.AST, flows: Flows) -> Iterator[Label]:
             yield Label(Source.VARIABLE, parameter.arg)
         case ast.Dict(keys=keys, values=values) if node in values:
             if key := syntax.text_of(keys[values.index(node)]):
-                yield Label(Source.KEYWORD, key)
+                yield Label(Source.KEY, key)
         case ast.Tuple(elts=items) | ast.List(elts=items):
             yield from _in_sequence(parent, [*items, node].index(node), flows)
         case ast.Compare(left=left, comparators=[right], ops=[operator]):
@@ -67,7 +71,8 @@ def labels_of(node: ast.AST, flows: Flows) -> Iterator[Label]:
         case ast.Slice():
             yield Label(Source.GUESS, "limit" if node is parent.upper else "offset")
         case ast.Subscript() if node is parent.slice:
-            yield Label(Source.GUESS, "key")
+            among = _field(parent.value)
+            yield Label(Source.GUESS, among[:-1] if re.fullmatch(r"\w+[^s]s", among) else "key")
         case ast.Call() if node in parent.args:
             yield from _passed_to(parent, node, flows)
 
@@ -85,7 +90,9 @@ def is_bound_values(node: ast.AST, flows: Flows) -> bool:
     return False
 
 
-def choose(each_run: Iterable[Collection[Label]], taken: Collection[str]) -> str:
+def choose(
+    each_run: Iterable[Collection[Label]], taken: Collection[str], values: Collection[object] = ()
+) -> str:
     """The name that most runs agree on, unless `script_args` gave one."""
     votes = Counter(label for labels in each_run for label in sorted(labels))
     best = min(
@@ -98,6 +105,11 @@ def choose(each_run: Iterable[Collection[Label]], taken: Collection[str]) -> str
         ),
         default=Label(Source.GUESS, "value"),
     )
+    if best.source is Source.GUESS and values:
+        told = (
+            name for name, form in _FORMS.items() if all(form.fullmatch(str(v)) for v in values)
+        )
+        best = Label(Source.GUESS, next(told, best.text))
     name = best.text if best.source is Source.SCRIPT_ARGS else identifier(best.text)
     return unused(name, taken)
 
@@ -136,6 +148,10 @@ def _field(node: ast.AST) -> str:
 
 
 def _in_sequence(sequence: ast.AST, index: int, flows: Flows) -> Iterator[Label]:
+    words = getattr(sequence, "elts", [])[:index]
+    if command_text.takes_prose(list(map(syntax.text_of, words))):
+        option = syntax.text_of(words[-1]) or ""
+        yield Label(Source.KEYWORD, option[2:] if option.startswith("--") else "message")
     match holder := flows.parents[sequence]:
         case ast.Assign(targets=[ast.Tuple(elts=targets)]) if index < len(targets):
             yield from _named_by(targets[index])

@@ -59,7 +59,7 @@ def parameterise(overlay: Overlay, samples: Sequence[Sample]) -> tuple[ast.Modul
     taken: set[str] = set()
     for parameter in sorted(parameters, key=lambda parameter: not parameter.key):
         _note_unread_keys(parameter, samples)
-        parameter.name = labels.choose(parameter.labels, taken)
+        parameter.name = labels.choose(parameter.labels, taken, parameter.values)
         taken.add(parameter.name)
     tree = _Filler(fillings).visit(overlay.tree)
     for parameter in parameters:
@@ -296,4 +296,9 @@ def _text(
                 merged.append(part)
     if all(isinstance(part, str) for part in merged):
         return ast.Constant("".join(map(str, merged)))
+    match merged:
+        case [ast.Call(args=[name, ast.Constant("text")]) as only] if syntax.is_marker(
+            only, syntax.HOLE
+        ):
+            return syntax.marker(syntax.HOLE, name, "")
     return syntax.marker(syntax.TEXT, *merged)

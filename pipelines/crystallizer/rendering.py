@@ -107,10 +107,20 @@ def _unparsed(tree: ast.Module) -> str:
     except ValueError as error:
         raise NoPipelineError(f"Its code cannot be written out again: {error}.") from error
     spreader = _Spreader()
-    spread = ast.unparse(spreader.visit(ast.parse(plain)))
+    spread = _without_double_brackets(ast.unparse(spreader.visit(ast.parse(plain))))
     for placeholder, text in spreader.texts.items():
         spread = spread.replace(placeholder, text)
     return spread if ast.dump(ast.parse(spread)) == ast.dump(ast.parse(plain)) else plain
+
+
+def _without_double_brackets(source: str) -> str:
+    """`sum(x for x in y)`, where `ast.unparse` writes `sum((x for x in y))`."""
+    for node in ast.walk(ast.parse(source)):
+        match node:
+            case ast.Call(args=[ast.GeneratorExp() as generator], keywords=[]):
+                text = ast.unparse(generator)
+                source = source.replace(f"({text})", text)
+    return source
 
 
 class _Spreader(ast.NodeTransformer):

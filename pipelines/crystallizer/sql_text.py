@@ -1,5 +1,6 @@
 """The values in SQL, and the column that each belongs to."""
 
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -68,6 +69,19 @@ def canonical(sql: str) -> str:
     return result
 
 
+def squeezed(sql: str, quote: str = "") -> str:
+    """The same for statements that differ only in how they are broken into lines and indented."""
+    parts = [" " if match[0].isspace() else match[0] for match in _TOKEN.finditer(quote + sql)]
+    text = "".join(
+        f"{part}\n" if part.startswith("--") else part
+        for previous, part in itertools.pairwise(["", *parts])
+        if (previous, part) != (" ", " ")
+    )[len(quote) :]
+    # Other text may be joined on, so a plain space at either end stays.
+    text = text.removeprefix(" ") if sql.startswith("\n") else text
+    return text.removesuffix(" ") if re.search(r"\n *\Z", sql) else text
+
+
 def tokens(sql: str, *, quote: str = "", names: bool = False) -> Iterator[Token]:
     """`quote` is open where the text starts. With `names`, tables and columns may vary too."""
     sql = quote + sql
@@ -79,7 +93,9 @@ def tokens(sql: str, *, quote: str = "", names: bool = False) -> Iterator[Token]
         elif match["opening"] and (piece := _list(match, sql)):
             yield from (match["opening"], piece, ")")
         elif match["number"] and number_in(text) is not None:
-            yield Piece(Kind.NUMBER, text, _label(sql, match.start()))
+            label = _label(sql, match.start())
+            # `ORDER BY 2` names a column.
+            yield Piece(Kind.NUMBER, text, label) if names or label != "column" else text
         elif names and match["word"] and _is_name(match, sql):
             yield Piece(Kind.NAME, text, _label(sql, match.start()) or "column")
         else:
@@ -126,6 +142,8 @@ def _label(sql: str, position: int) -> str:
         operator = compared["operator"] or ""
         if compared["upper"] or operator in ("<", "<="):
             return f"max_{compared['column']}"
+        if operator in ("!=", "<>") or operator.lower().lstrip().startswith("not"):
+            return f"excluded_{compared['column']}"
         lower = compared["between"] or operator in (">", ">=")
         return f"min_{compared['column']}" if lower else compared["column"]
     if (insert := _INSERT.search(sql)) and insert.end() <= position:

@@ -2,11 +2,11 @@
 
 import ast
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from pipelines.crystallizer import syntax
-from pipelines.crystallizer.forms import form_of
+from pipelines.crystallizer import sql_text, syntax
+from pipelines.crystallizer.forms import Form, form_of
 from pipelines.crystallizer.pieces import SEPARATOR, number_in
 from pipelines.crystallizer.samples import NoPipelineError, Sample
 
@@ -14,18 +14,13 @@ _COLLECTIONS: dict[str, Any] = {"list": ast.List, "tuple": ast.Tuple, "set": ast
 
 
 def gives_back(template: str, args: Mapping[str, Any], sample: Sample) -> bool:
-    """Whether the template, filled with these values, is exactly this run's code."""
-
-    def filled(node: ast.AST) -> str | None:
-        if syntax.is_marker(node, syntax.HOLE):
-            name, conversion = details(node)
-            return syntax.outline(_literal(args[name], conversion))
-        if syntax.is_marker(node, syntax.TEXT):
-            return syntax.outline(ast.Constant("".join(_written(part, args) for part in node.args)))
-        return None
-
+    """Whether the template, filled with these values, is this run's code but for its layout."""
+    form = form_of(sample)
     try:
-        return syntax.outline(parsed(template), filled) == form_of(sample).exact
+        return all(
+            _same(_filled(ours, args), theirs, form)
+            for ours, theirs in _pairs(parsed(template), form.tree)
+        )
     except (KeyError, TypeError, ValueError):
         return False
 
@@ -33,12 +28,17 @@ def gives_back(template: str, args: Mapping[str, Any], sample: Sample) -> bool:
 def fit(template: str, sample: Sample) -> dict[str, Any] | None:
     """The values that make the template this run's code, if there are any."""
     args: dict[str, Any] = {}
-    texts: list[tuple[ast.Call, str]] = []
+    texts: list[tuple[list[ast.expr], str]] = []
     try:
-        _match(parsed(template), form_of(sample).tree, args, texts)
+        form = form_of(sample)
+        for ours, theirs in _pairs(parsed(template), form.tree):
+            if syntax.is_marker(ours, syntax.HOLE):
+                args.setdefault(details(ours)[0], syntax.value_of(theirs))
+            elif syntax.is_marker(ours, syntax.TEXT):
+                texts.append(_comparable(ours.args, theirs, form))
         # A text with few holes settles values that would be ambiguous in one with many.
-        for node, text in sorted(texts, key=lambda pair: len(pair[0].args)):
-            _read(node.args, text, args)
+        for parts, text in sorted(texts, key=lambda pair: len(pair[0])):
+            _read(parts, text, args)
     except (NoPipelineError, ValueError):
         return None
     return args if gives_back(template, args, sample) else None
@@ -94,20 +94,49 @@ def _written(part: ast.expr, args: Mapping[str, Any]) -> str:
     return str(args[name])
 
 
-def _match(ours: Any, theirs: Any, args: dict[str, Any], texts: list[tuple[ast.Call, str]]) -> None:
-    """Collect values. Whether everything else is equal is for `gives_back` to say."""
-    if syntax.is_marker(ours, syntax.HOLE):
-        args.setdefault(details(ours)[0], syntax.value_of(theirs))
-    elif syntax.is_marker(ours, syntax.TEXT):
-        texts.append((ours, syntax.text_of(theirs) or ""))
+def _pairs(ours: Any, theirs: Any) -> Iterator[tuple[ast.AST, ast.AST]]:
+    """The template's markers and constants, each with what the run has in its place."""
+    if syntax.is_marker(ours, syntax.HOLE, syntax.TEXT) or isinstance(ours, ast.Constant):
+        yield ours, theirs
     elif isinstance(ours, list) and isinstance(theirs, list):
         for pair in zip(ours, theirs, strict=True):
-            _match(*pair, args, texts)
-    elif isinstance(ours, ast.AST):
-        if type(ours) is not type(theirs):
-            raise ValueError("The code has another structure.")
+            yield from _pairs(*pair)
+    elif isinstance(ours, ast.AST) and type(ours) is type(theirs):
         for name, value in syntax.fields(ours):
-            _match(value, getattr(theirs, name, None), args, texts)
+            yield from _pairs(value, getattr(theirs, name, None))
+    elif ours != theirs:
+        raise ValueError("The code has another structure.")
+
+
+def _filled(node: ast.AST, args: Mapping[str, Any]) -> ast.AST:
+    if syntax.is_marker(node, syntax.HOLE):
+        name, conversion = details(node)
+        return _literal(args[name], conversion)
+    if syntax.is_marker(node, syntax.TEXT):
+        return ast.Constant("".join(_written(part, args) for part in node.args))
+    return node
+
+
+def _same(ours: ast.AST, theirs: ast.AST, form: Form) -> bool:
+    if syntax.outline(ours) == syntax.outline(theirs):
+        return True
+    if theirs not in form.statements or syntax.text_of(ours) is None:
+        return False
+    quote = form.statements[theirs]
+    return len({sql_text.squeezed(syntax.text_of(n) or "", quote) for n in (ours, theirs)}) == 1
+
+
+def _comparable(parts: list[ast.expr], theirs: ast.AST, form: Form) -> tuple[list[ast.expr], str]:
+    """A text of the template and the run's, both in one layout if they are SQL."""
+    text = syntax.text_of(theirs) or ""
+    if theirs not in form.statements:
+        return parts, text
+    quote = form.statements[theirs]
+    fixed = sql_text.squeezed("".join(syntax.text_of(part) or "\0" for part in parts), quote)
+    holes = [part for part in parts if isinstance(part, ast.Call)]
+    first, *rest = map(ast.Constant, fixed.split("\0"))
+    merged = [first, *(part for pair in zip(holes, rest, strict=True) for part in pair)]
+    return [part for part in merged if syntax.text_of(part) != ""], sql_text.squeezed(text, quote)
 
 
 def _read(parts: list[ast.expr], text: str, args: dict[str, Any]) -> None:

@@ -65,7 +65,7 @@ def _unguarded(statement: ast.stmt) -> list[ast.stmt]:
 
 
 class _Plain(ast.NodeTransformer):
-    """Drops docstrings and annotations of variables, and spells f-strings as calls."""
+    """Drops docstrings and annotations, splits `a, b = 1, 2`, and spells f-strings as calls."""
 
     def __init__(self) -> None:
         self._in_class = False
@@ -85,6 +85,16 @@ class _Plain(ast.NodeTransformer):
             ]
             body[:] = body or [ast.Pass()]
         return node
+
+    def visit_Assign(self, node: ast.Assign) -> ast.AST | list[ast.Assign]:
+        match node:
+            case ast.Assign([ast.Tuple(names)], ast.Tuple(values)) if (
+                len(names) == len(values)
+                and all(isinstance(name, ast.Name) for name in names)
+                and all(syntax.is_scalar(value) or syntax.is_none(value) for value in values)
+            ):
+                return [ast.Assign([n], v, lineno=0) for n, v in zip(names, values, strict=True)]
+        return self.generic_visit(node)
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:
         if self._in_class or node.value is None:
