@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from journal.errors import EmergeError
-from pipelines import plans, running
+from pipelines import plans, running, writes
 from pipelines.plans import Plan
 from pipelines.results import PipelineResult
 from policy.signatures import Signature
+from runners.process import CannotStartError
 
 ONE_IN = 5
 
@@ -29,15 +30,30 @@ def takes_its_turn(purpose: str, subject: int) -> bool:
     return next(_turns[purpose, subject]) % ONE_IN == 0
 
 
+def earlier_write(
+    signature: Signature, args: Mapping[str, Any], call: running.Call
+) -> PipelineResult | None:
+    """The reply that a repeat is due. A write that may have happened is refused.
+
+    Both hold whatever has become of the pipeline since, or the long way would write again.
+    """
+    if repeat := running.repeat_of(signature, args, call):
+        return repeat
+    if not call.key:
+        writes.refuse_if_unknown(signature, args, call.place.key)
+    return None
+
+
 def attempt(
     signature: Signature,
     args: Mapping[str, Any],
     call: running.Call,
     objection: Callable[[Plan], Declined | None],
 ) -> PipelineResult | Declined:
-    """A success, or a write that started. `objection` may turn the plan down before it runs."""
-    if repeat := running.repeat_of(signature, args, call):
-        return repeat
+    """A success, or a write that started. `objection` may turn the plan down before it runs.
+
+    Ask `earlier_write` first.
+    """
     try:
         plan = plans.plan_for(signature, call.place)
         if declined := objection(plan):
@@ -45,7 +61,10 @@ def attempt(
         plan.check(args)
     except EmergeError as refusal:
         return _fallback(signature, str(refusal))
-    result = running.checked(plan, args, call)
+    try:
+        result = running.checked(plan, args, call)
+    except CannotStartError as refusal:
+        return _fallback(signature, str(refusal))
     return result if result.ok or result.wrote else _fallback(signature, result.error)
 
 

@@ -35,6 +35,10 @@ from runners import sessions
 from runners.process import TIMEOUT
 from runners.replies import Reply
 
+_KEY_UNUSED = (
+    "idempotency_key guards only a pipeline's writes. Code runs each time that it is sent."
+)
+
 
 @dataclass(frozen=True)
 class Submission:
@@ -79,8 +83,9 @@ def run_unless_bridged(
     submission: Submission, pipeline: Signature, call: Call
 ) -> CodeResult | PipelineResult:
     """Try a pipeline on the script's arguments, with the code as the way to fall back on."""
-    answer = bridge.attempt(
-        pipeline, submission.code.args, call, lambda plan: _contradiction(plan, submission.code)
+    code = submission.code
+    answer = bridge.earlier_write(pipeline, code.args, call) or bridge.attempt(
+        pipeline, code.args, call, lambda plan: _contradiction(plan, code)
     )
     if isinstance(answer, PipelineResult):
         return answer
@@ -95,6 +100,8 @@ def run_code(submission: Submission, call: Call) -> CodeResult:
     run = _run_of(code, reply, call)
     run.duration_ms = (time.monotonic() - started) * 1000
     result = _result_of(reply, restart)
+    if call.key:
+        result.warnings = [*result.warnings, _KEY_UNUSED]
     if signature is None or not reply.ran:
         run.intent = Intent.objects.filter(signature=str(signature)).first() if signature else None
         run.save()
@@ -108,14 +115,13 @@ def run_code(submission: Submission, call: Call) -> CodeResult:
     else:
         run.change = f"it is a {signature.mode}"
     version = versions.serving(intent, call.place.key)
-    args = _arguments(version, run, code) if version and result.ok else None
+    args = _fitted(version, run, code) if version and result.ok else None
     verified = None
-    if version and args is not None:
-        _link(run, version, args)
-        if not run.change:
-            verified = shadows.check(version, args, reply, call)
-            if verified is not None:
-                version.refresh_from_db()
+    if version and result.ok:
+        asked = _stated(version, run, code) if args is None else args
+        verified = None if asked is None else _compare(version, asked, run, reply, call)
+        # Other code is known to do what the version does only where they were seen to agree.
+        args = asked if verified and code.args else args
 
     with transaction.atomic():
         run.save()
@@ -130,7 +136,7 @@ def run_code(submission: Submission, call: Call) -> CodeResult:
             result.synthesis_ready, result.synthesis_skipped_reason = True, reason
             result.next_step = synthesis.next_step(signature)
         if (newer := versions.serving(intent, call.place.key)) != version:
-            version, args = newer, _arguments(newer, run, code) if newer else None
+            version, args = newer, _fitted(newer, run, code) if newer else None
             intent.refresh_from_db()
             result.policy_status = intent.stage
     if version and args is not None and not version.suspended_reason and verified is not False:
@@ -185,34 +191,59 @@ def _result_of(reply: Reply, restart: sessions.Restart | None) -> CodeResult:
     return result
 
 
-def _arguments(version: Version, run: Run, code: sessions.Code) -> dict[str, Any] | None:
-    """The arguments with which the version does what this code did, if there are any."""
+def _fitted(version: Version, run: Run, code: sessions.Code) -> dict[str, Any] | None:
+    """The arguments with which the version's template is this code, if there are any."""
+    if not version.template or run.obstacle:
+        return None
+    sample = replace(recording.sample_of(run), script_args=code.args)
+    return _usable(version, crystallizer.fit(version.template, sample))
+
+
+def _stated(version: Version, run: Run, code: sessions.Code) -> dict[str, Any] | None:
+    """The arguments that other code gives for a version that someone wrote."""
+    if version.origin == Origin.CRYSTALLIZED:
+        return None
+    if code.args:
+        return _usable(version, code.args)
     parameters = definition_of(version).parameters
-    candidates = []
-    if version.template and not run.obstacle:
-        sample = replace(recording.sample_of(run), script_args=code.args)
-        candidates.append(crystallizer.fit(version.template, sample))
-    if version.origin != Origin.CRYSTALLIZED and code.args:
-        candidates.append(code.args)
-    usable = (args for args in candidates if args is not None and not parameters.problems(args))
-    return next((args for args in usable if not MARK.search(json.dumps(args))), None)
+    # Going by the names of its variables is a guess, so it may only clear a version, not fault it.
+    clears = version.suspended_reason or (version.failures_in_a_row and run.shape["empty"])
+    if parameters.open or not clears:
+        return None
+    return _usable(version, parameters.select(crystallizer.named_values(recording.sample_of(run))))
 
 
-def _link(run: Run, version: Version, args: dict[str, Any]) -> None:
-    """From now on this run says what these arguments give."""
+def _usable(version: Version, args: dict[str, Any] | None) -> dict[str, Any] | None:
+    if args is None or definition_of(version).parameters.problems(args):
+        return None
+    return None if MARK.search(json.dumps(args)) else args
+
+
+def _compare(
+    version: Version, args: dict[str, Any], run: Run, reply: Reply, call: Call
+) -> bool | None:
+    """Let this run say what these arguments give, and give a shadow run's verdict if one is due."""
     empty = run.shape["empty"]
     # The result of other code need not look like that of a pipeline that someone wrote.
     if version.origin == Origin.CRYSTALLIZED or empty:
         recording.note_arguments(run, version, args)
+    if run.change:
+        return None
     if empty and version.failures_in_a_row:
-        health.withdraw_empty(version, run)
+        health.withdraw_empty(version, args)
         version.refresh_from_db()
+        if not version.suspended_reason:
+            return None
+    verified = shadows.check(version, args, reply, call)
+    if verified is not None:
+        version.refresh_from_db()
+    return verified
 
 
 def _contradiction(plan: Plan, code: sessions.Code) -> bridge.Declined | None:
     """Object where the code asks a question other than the one that the pipeline would answer."""
     version = plan.version
-    if version is None or version.origin != Origin.CRYSTALLIZED:
+    if version is None or not version.template:
         return None
     sample = crystallizer.Sample(
         redact(code.text), script_args=code.args, result_name=code.result_var

@@ -4,6 +4,7 @@ import ast
 import functools
 import hashlib
 import json
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,8 @@ import yaml
 from pydantic_core import to_jsonable_python
 
 from journal.errors import InvalidInputError
-from pipelines.arguments import Parameters
+from pipelines.argument_reads import ArgumentReads
+from pipelines.arguments import PREVIOUS_RESULT, Parameters
 from pipelines.effects import change_in_code
 from pipelines.models import Version
 from pipelines.steps import StepPipeline
@@ -19,6 +21,8 @@ from policy.signatures import Mode, Signature
 from runners.kernel import scopes
 
 LARGEST = 2**20
+_RESULT_NAMES = {"read": "rows", "write": "action_result"}
+_OWN_VERDICT = re.compile(r"\baction_result(\['ok'\]|\.get\('ok'(, \w+)?\))")
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,12 @@ class Text:
     @property
     def digest(self) -> str:
         return hashlib.sha256(json.dumps([self.source, self.metadata_text]).encode()).hexdigest()
+
+    @classmethod
+    def sent(cls, source: str, metadata_text: str) -> "Text":
+        """Text as it will be when it is read back from its files."""
+        parts = (part.lstrip("\ufeff") for part in (source, metadata_text))
+        return cls(*(re.sub(r"\r\n?", "\n", part) for part in parts))
 
     @classmethod
     def of(cls, version: Version) -> "Text":
@@ -48,9 +58,13 @@ class Definition:
     acts: bool
     # Why it counts as a write, leaving aside the pipelines that it calls.
     change: str
-    functions: frozenset[str]
     # Whether its verify looks at anything.
     checks: bool
+    # The arguments that it reads, or None if that cannot be told.
+    reads: frozenset[str] | None
+    # Whether it cannot run without `__prev_result`.
+    needs_previous: bool
+    functions: frozenset[str] = frozenset()
 
     @property
     def policy(self) -> str:
@@ -64,8 +78,12 @@ class Definition:
     def description(self) -> str:
         return str(self.metadata.get("description") or "")
 
+    @property
+    def portable(self) -> bool:
+        return self.metadata.get("portable") is True
+
     def function(self, verb: str) -> str:
-        return f"{verb}_{'write' if self.acts else 'read'}"
+        return f"{verb}_{'write' if self.acts or verb == 'rollback' else 'read'}"
 
 
 def definition_of(version: Version) -> Definition:
@@ -80,26 +98,35 @@ def load(signature: Signature, text: Text) -> Definition:
     metadata = _metadata(signature, text.metadata_text)
     declared = Parameters.declared(metadata["args"]) if "args" in metadata else None
     labelled = "" if signature.mode is Mode.READ else f"it is a {signature.mode}"
-    if not text.source.strip():
-        if "steps" not in metadata:
-            raise InvalidInputError("There is no Python source, and the YAML lists no `steps`.")
-        steps = StepPipeline.parse(metadata)
-        inputs = steps.inputs()
-        parameters = declared or Parameters.named(inputs.required, inputs.optional)
-        change = labelled or steps.change()
-        return Definition(
-            signature,
-            "",
-            metadata,
-            steps,
-            parameters,
-            bool(labelled),
-            change,
-            frozenset(),
-            steps.has_verify,
-        )
+    if text.source.strip():
+        return _python(signature, text.source, metadata, declared, labelled)
+    if "steps" not in metadata:
+        raise InvalidInputError("There is no Python source, and the YAML lists no `steps`.")
+    steps = StepPipeline.parse(metadata)
+    inputs = steps.inputs()
+    names = inputs.required | inputs.optional
+    return Definition(
+        signature=signature,
+        source="",
+        metadata=metadata,
+        steps=steps,
+        parameters=declared or Parameters.named(names, inputs.required),
+        acts=bool(labelled),
+        change=labelled or steps.change(),
+        checks=steps.has_verify,
+        reads=names,
+        needs_previous=PREVIOUS_RESULT in inputs.required,
+    )
 
-    tree = _parsed(text.source)
+
+def _python(
+    signature: Signature,
+    source: str,
+    metadata: dict[str, Any],
+    declared: Parameters | None,
+    labelled: str,
+) -> Definition:
+    tree = _parsed(source)
     functions = frozenset(m.name for m in scopes.mentions(tree) if m.binds and m.is_global)
     acts = signature.mode is Mode.WRITE or (
         signature.mode is Mode.WORKFLOW
@@ -108,13 +135,33 @@ def load(signature: Signature, text: Text) -> Definition:
     kind = "write" if acts else "read"
     if f"run_{kind}" not in functions:
         raise InvalidInputError(f"The Python source must define run_{kind}(metadata, args).")
-    parameters = declared or Parameters.read_by(
-        tree, [f"run_{kind}", f"verify_{kind}", f"rollback_{kind}"]
-    )
-    checks = f"verify_{kind}" in functions and not _is_constant(tree, f"verify_{kind}")
-    change = labelled or change_in_code(text.source)
+    contract = {
+        f"run_{kind}": ["metadata", "args"],
+        f"verify_{kind}": ["metadata", "args", _RESULT_NAMES[kind]],
+        "rollback_write": ["metadata", "args", "action_result"],
+    }
+    defined = {node.name: node for node in tree.body if isinstance(node, scopes.FUNCTIONS)}
+    for name in contract.keys() & defined.keys():
+        _check_callable(defined[name], contract[name])
+    verify = defined.get(f"verify_{kind}")
+    change = labelled or change_in_code(source)
+    reads = ArgumentReads(tree, contract)
+    # A write never acts on a default. Nor does code whose default is only a value it was shown.
+    strict = change or metadata.get("synthesized")
+    required = reads.required | reads.defaulted if strict else reads.required
+    inferred = Parameters.named(reads.names, required, and_others=reads.untraceable)
     return Definition(
-        signature, text.source, metadata, None, parameters, acts, change, functions, checks
+        signature=signature,
+        source=source,
+        metadata=metadata,
+        steps=None,
+        parameters=declared or inferred,
+        acts=acts,
+        change=change,
+        checks=_looks_at_something(verify) if verify else f"verify_{kind}" in functions,
+        reads=None if reads.untraceable else frozenset(reads.names),
+        needs_previous=PREVIOUS_RESULT in reads.required,
+        functions=functions,
     )
 
 
@@ -150,6 +197,8 @@ def _metadata(signature: Signature, text: str) -> dict[str, Any]:
         raise InvalidInputError(f"intent_signature is {named!r}, but it must be {signature}.")
     if (policy := metadata.get("rollback_or_stop_policy", "stop")) not in ("stop", "rollback"):
         raise InvalidInputError(f"rollback_or_stop_policy is {policy!r}. Write stop or rollback.")
+    if not isinstance(portable := metadata.get("portable", False), bool):
+        raise InvalidInputError(f"portable is {portable!r}. Write true or false.")
     return metadata
 
 
@@ -177,10 +226,24 @@ def _parsed(source: str) -> ast.Module:
     return tree
 
 
-def _is_constant(tree: ast.Module, name: str) -> bool:
-    """Whether a function gives the same answer whatever happened."""
-    bodies = [
-        node.body for node in tree.body if isinstance(node, ast.FunctionDef) and node.name == name
-    ]
-    parts = (part for statement in (bodies[-1] if bodies else []) for part in ast.walk(statement))
-    return bool(bodies) and not any(isinstance(part, ast.Name | ast.Call) for part in parts)
+def _check_callable(function: ast.FunctionDef | ast.AsyncFunctionDef, keywords: list[str]) -> None:
+    """Found only at run time, a misnamed parameter of a verify would undo a good write."""
+    own = function.args
+    positional = [*own.posonlyargs, *own.args]
+    needed = positional[: len(positional) - len(own.defaults)]
+    needed += [arg for arg, value in zip(own.kwonlyargs, own.kw_defaults, strict=True) if not value]
+    taken = {arg.arg for arg in (*own.args, *own.kwonlyargs)}
+    fits = {arg.arg for arg in needed} <= taken & set(keywords)
+    fits &= own.kwarg is not None or taken >= set(keywords)
+    if not function.decorator_list and not (fits and isinstance(function, ast.FunctionDef)):
+        raise InvalidInputError(
+            f"{function.name} (line {function.lineno}) is called by keyword, and not awaited. "
+            f"Write `def {function.name}({', '.join(keywords)})`."
+        )
+
+
+def _looks_at_something(verify: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
+    """False if it gives a fixed answer, or only repeats the `ok` that the write gave itself."""
+    code = "\n".join(map(ast.unparse, verify.body))
+    parts = ast.walk(ast.parse(_OWN_VERDICT.sub("True", code)))
+    return any(isinstance(part, ast.Name) and part.id != "bool" for part in parts)

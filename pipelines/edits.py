@@ -6,12 +6,15 @@ from pathlib import PurePosixPath
 from django.conf import settings
 
 from journal.errors import InvalidInputError
-from pipelines import definitions, files, versions
+from pipelines import definitions, files, flaws, versions
 from pipelines.definitions import Text
-from pipelines.models import Origin, Slot, Version
+from pipelines.models import Origin, Slot, Version, VersionState
 from policy import registry
-from policy.models import Intent
+from policy.models import Intent, Setting
 from policy.signatures import Mode, Signature
+
+# Set once the files that Emerge 0.3 left have been seen. Any that come later are a person's.
+_LEGACY_SEEN = "legacy_files_seen"
 
 
 def take_up(signature: Signature) -> list[str]:
@@ -21,9 +24,8 @@ def take_up(signature: Signature) -> list[str]:
     return [problem for stem in stems if (problem := _take_up(signature, stem))]
 
 
-def take_up_all(*, at_start: bool = False) -> list[str]:
+def take_up_all() -> list[str]:
     """The same for every file under the connector root."""
-    from_0_3 = at_start and (settings.EMERGE_HOME / "state/registry/intents.json").exists()
     problems = []
     for stem in sorted(set(_stems()), key=lambda stem: (f"/{files.PENDING}/" not in stem, stem)):
         try:
@@ -31,17 +33,31 @@ def take_up_all(*, at_start: bool = False) -> list[str]:
         except InvalidInputError as error:
             problems.append(f"{files.path_of(stem, '.*')} is not used: {error}")
         else:
-            problems.append(_take_up(signature, stem, from_0_3=from_0_3))
+            problems.append(_take_up(signature, stem))
     return [problem for problem in problems if problem]
 
 
-def _take_up(signature: Signature, stem: str, *, from_0_3: bool = False) -> str:
+def take_up_at_start() -> list[str]:
+    problems = take_up_all()
+    if _left_by_0_3():
+        Setting.objects.create(key=_LEGACY_SEEN, value=True)
+    return problems
+
+
+def _left_by_0_3() -> bool:
+    registry_file = settings.EMERGE_HOME / "state/registry/intents.json"
+    return registry_file.exists() and not Setting.objects.filter(key=_LEGACY_SEEN).exists()
+
+
+def _take_up(signature: Signature, stem: str) -> str:
     try:
         # Most calls find nothing new, and need not wait for the lock to know it.
         if _is_new(stem, files.read(stem)):
             with files.lock:
                 if _is_new(stem, text := files.read(stem)):
-                    _submit(signature, stem, text, from_0_3=from_0_3)
+                    if text == files.NOTHING:
+                        return _about_removal(signature, stem)
+                    _submit(signature, stem, text)
                     if files.read(stem) == text:
                         files.settled[stem] = text.digest
     except InvalidInputError as error:
@@ -50,27 +66,44 @@ def _take_up(signature: Signature, stem: str, *, from_0_3: bool = False) -> str:
 
 
 def _is_new(stem: str, text: Text) -> bool:
-    return text != files.NOTHING and files.settled.get(stem) != text.digest
+    return files.settled.get(stem, files.NOTHING.digest) != text.digest
 
 
-def _submit(signature: Signature, stem: str, text: Text, *, from_0_3: bool) -> None:
+def _about_removal(signature: Signature, stem: str) -> str:
+    slot = Slot.objects.filter(stem=stem, version__state=VersionState.ACTIVE).first()
+    if slot is None:
+        return ""
+    return (
+        f"{files.path_of(stem, '.*')} is gone or empty, but version {slot.version} still serves. "
+        f"`emerge rollback {signature}` withdraws it."
+    )
+
+
+def _submit(signature: Signature, stem: str, text: Text) -> None:
     slot = Slot.objects.filter(stem=stem).first()
     if slot and slot.seen in (text.digest, ""):
         return
     if slot and slot.version and text.source == "" != slot.version.source:
         raise InvalidInputError("Its .py is missing. Put it back, or run `emerge rollback`.")
-    intent = registry.register(signature, description=definitions.load(signature, text).description)
+    definition = definitions.load(signature, text)
+    # Emerge 0.3 marked the stubs that it made from spans.
+    if definition.metadata.get("span_approved") and (stubs := flaws.stubs_in(text)):
+        raise InvalidInputError(f"{' '.join(stubs)} Write it, or delete the files.")
+    intent = registry.register(signature, description=definition.description)
     if intent.composite:
         raise InvalidInputError(f"{intent} is a composite, which runs only its children.")
-    waits = f"/{files.PENDING}/" in stem
-    origin = Origin.LEGACY if from_0_3 and not slot else Origin.AGENT if waits else Origin.PERSON
-    bound = slot.version if slot and f"/{files.PLACES}/" in stem else None
-    place = bound.place if bound and bound.place_key else None
+    origin = Origin.AGENT if f"/{files.PENDING}/" in stem else Origin.PERSON
+    origin = Origin.LEGACY if not slot and _left_by_0_3() else origin
+    # An edit stays in its place: the code may name that project's files, servers and packages.
+    edited = slot.version if slot else None
+    place = edited.place if edited and edited.place_key and not definition.portable else None
+    template = edited.template if edited else ""
+    candidate = versions.Candidate(text, origin, place, template, findings=flaws.flaws_of(text))
     with versions.changing(intent):
         slot = slot or Slot(intent=intent, stem=stem)
+        intent.versions.pending().filter(digest=slot.seen).update(state=VersionState.RETIRED)
         slot.seen = text.digest
         slot.save()
-        candidate = versions.Candidate(text, origin, place)
         versions.submit(intent, candidate, trusted=origin is Origin.PERSON, actor="file")
 
 
@@ -92,7 +125,7 @@ def _stems() -> Iterator[str]:
                 hidden = any(
                     part.startswith((".", "__")) or part == files.SET_ASIDE for part in parts
                 )
-                if path.suffix in files.SUFFIXES and not hidden:
+                if path.suffix in (*files.SUFFIXES, ".yml") and not hidden:
                     yield "/".join(parts).removesuffix(path.suffix)
 
 
@@ -108,8 +141,13 @@ def _signature_of(stem: str) -> Signature:
 
 
 def write_out_unfinished() -> None:
-    """Finish the writing that a crash or a full disk cut short."""
-    written = Slot.objects.exclude(seen="").exclude(version=None).values("version")
-    unwritten = Version.objects.active().exclude(pk__in=written)
-    for intent in Intent.objects.filter(pk__in=unwritten.values("intent")):
-        files.write_out(intent)
+    """Finish the writing that a crash or a full disk cut short, and put back what was removed."""
+    slots = Slot.objects.exclude(seen="").exclude(version=None).values_list("stem", "version")
+    written = {version for stem, version in slots if stem in files.settled}
+    unwritten = {
+        intent
+        for version, intent in Version.objects.current().values_list("pk", "intent")
+        if version not in written
+    }
+    for intent in unwritten:
+        files.write_out(Intent.objects.get(pk=intent))

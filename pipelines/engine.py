@@ -24,6 +24,10 @@ class LostError(EmergeError):
     """A worker died or was killed, so nobody knows how far it got."""
 
 
+class ChildWroteError(steps.StepError):
+    """A pipeline that a step called has failed, after it had started to write."""
+
+
 class _RaisedError(Exception):
     """The pipeline's own code failed."""
 
@@ -168,7 +172,7 @@ class Program:
         return self._request(
             "call",
             function=self._definition.function(verb),
-            result_as="action_result" if self._definition.acts else "rows",
+            result_as="action_result" if self._definition.acts or verb == "rollback" else "rows",
             **({} if instead is _AS_RUN else {"result": instead}),
         ).value
 
@@ -207,7 +211,15 @@ class Program:
     def call(
         self, signature: str, args: Mapping[str, Any], *, as_text: Collection[str]
     ) -> dict[str, Any]:
-        return self._call(signature, args, as_text)
+        change = self.execution.change or f"it called {signature}, which made a change"
+        try:
+            reply = self._call(signature, args, as_text)
+        except (ChildWroteError, LostError):
+            self.execution.change = change
+            raise
+        if reply.get("outcome"):
+            self.execution.change = change
+        return reply
 
     def pause(self, seconds: float) -> None:
         if upkeep.stopping.wait(seconds):
@@ -236,7 +248,7 @@ def execute(
         assert execution.verify_result
         why = execution.verify_result.get("why")
         execution.error = f"its verify failed: {why}" if why else "its verify failed"
-        if definition.acts and definition.policy == "rollback":
+        if definition.policy == "rollback" and (definition.change or execution.change):
             if worker.usable:
                 running.roll_back(execution)
             else:

@@ -10,7 +10,7 @@ from django.conf import settings
 
 from journal.errors import InvalidInputError
 from pipelines.definitions import LARGEST, Text
-from pipelines.models import Slot, Version, VersionState
+from pipelines.models import Origin, Slot, Version, VersionState
 from policy.models import Intent
 from policy.signatures import Signature
 
@@ -45,53 +45,69 @@ def paths_of(version: Version) -> dict[str, str]:
 
 
 def read(stem: str) -> Text:
-    return Text(*(read_text(path_of(stem, suffix)) for suffix in SUFFIXES))
+    text = Text(*(read_text(path_of(stem, suffix)) for suffix in SUFFIXES))
+    if not text.metadata_text and f"/{PENDING}/" not in stem and path_of(stem, ".yml").exists():
+        raise InvalidInputError("Its YAML ends in .yml. Rename that to .yaml.")
+    return text
 
 
 def write_out(intent: Intent) -> None:
     """Make the folder show the intent's active and pending versions."""
     with lock:
         slots = {slot.stem: slot for slot in intent.slots.all()}
-        wanted = _layout(intent, slots)
+        versions = list(intent.versions.current().order_by("-pk"))
+        waiting = {v.digest for v in versions if v.state == VersionState.PENDING}
+        wanted = _layout(intent.parsed, versions, slots, waiting)
         try:
             for stem, version in wanted.items():
                 slot = slots.get(stem) or Slot(intent=intent, stem=stem)
-                if slot.version_id != version.pk or not slot.seen:
+                if slot.version_id != version.pk or not slot.seen or _is_gone(stem):
                     _write(slot, version)
-            for slot in slots.values():
-                if slot.stem not in wanted and slot.version_id:
-                    _clear(slot)
+            for stem in slots.keys() - wanted.keys():
+                if not _is_held(stem, slots[stem], waiting):
+                    _clear(slots[stem])
         except OSError:
             # The database has the version, and the next start tries again.
             logger.exception("The pipeline files of %s could not be written", intent)
 
 
-def _layout(intent: Intent, slots: dict[str, Slot]) -> dict[str, Version]:
+def _layout(
+    signature: Signature, versions: list[Version], slots: dict[str, Slot], waiting: set[str]
+) -> dict[str, Version]:
     """The first place to have a version keeps the plain file name. Others get a folder each."""
-    signature = intent.parsed
-    versions = list(intent.versions.current().order_by("-pk"))
     wanted: dict[str, Version] = {}
+
+    def is_free(stem: str, version: Version) -> bool:
+        slot = slots.get(stem)
+        its_own = (slot and slot.version_id == version.pk) or _digest(stem) == version.digest
+        return stem not in wanted and bool(its_own or not _is_held(stem, slot, waiting))
+
+    # Text that awaits approval where a person left it needs no second copy.
+    in_sight = {_digest(stem) for stem in slots if f"/{PENDING}/" not in stem} & waiting
     for state, folders in ((VersionState.ACTIVE, []), (VersionState.PENDING, [PENDING])):
         plain = stem_of(signature, *folders)
         holder = slots[plain].version if plain in slots else None
         first = holder.place_key if holder else ""
-        # Text that awaits approval where a person left it needs no second copy.
-        elsewhere = {
-            slot.seen
-            for slot in slots.values()
-            if folders
-            and f"/{PENDING}/" not in slot.stem
-            and slot.stem not in _rewritten(wanted, slots)
-        }
-        chosen = [v for v in versions if v.state == state and v.digest not in elsewhere]
+        chosen = [
+            v for v in versions if v.state == state and v.digest not in (folders and in_sight)
+        ]
         for version in sorted(chosen, key=lambda v: (bool(v.place_key), v.place_key != first)):
-            own = stem_of(signature, *folders, PLACES, _label(version))
-            wanted.setdefault(own if plain in wanted else plain, version)
+            stems = (plain, stem_of(signature, *folders, PLACES, _label(version)))
+            if stem := next((stem for stem in stems if is_free(stem, version)), None):
+                wanted[stem] = version
     return wanted
 
 
-def _rewritten(wanted: dict[str, Version], slots: dict[str, Slot]) -> set[str]:
-    return {s for s, version in wanted.items() if s in slots and slots[s].version_id != version.pk}
+def _is_held(stem: str, slot: Slot | None, waiting: set[str]) -> bool:
+    """Whether a person's text stands here that is unfinished, or awaits approval."""
+    digest = _digest(stem)
+    if digest == NOTHING.digest or (slot and not slot.seen):
+        return False
+    return not slot or digest != slot.seen or (digest in waiting and f"/{PENDING}/" not in stem)
+
+
+def _is_gone(stem: str) -> bool:
+    return _digest(stem) == NOTHING.digest
 
 
 def _label(version: Version) -> str:
@@ -104,7 +120,7 @@ def _label(version: Version) -> str:
 def _write(slot: Slot, version: Version) -> None:
     settled.pop(slot.stem, None)
     if _digest(slot.stem) != version.digest:
-        _keep_unknown_text(slot)
+        _keep_what_a_person_wrote(slot)
         slot.seen = ""
         slot.save()
         for suffix, text in zip(SUFFIXES, (version.source, version.metadata_text), strict=True):
@@ -116,21 +132,25 @@ def _write(slot: Slot, version: Version) -> None:
             draft = path.with_name(f".{path.name}.part")
             draft.write_text(text, encoding="utf-8", newline="")
             draft.replace(path)
-    # Reading turns line ends into \n, so this may differ from the version's own digest.
-    slot.seen, slot.version = read(slot.stem).digest, version
+    slot.seen, slot.version = version.digest, version
     slot.save()
+    settled[slot.stem] = version.digest
 
 
 def _clear(slot: Slot) -> None:
     settled.pop(slot.stem, None)
-    _keep_unknown_text(slot)
+    _keep_what_a_person_wrote(slot)
     for suffix in SUFFIXES:
         path_of(slot.stem, suffix).unlink(missing_ok=True)
     slot.delete()
 
 
-def _keep_unknown_text(slot: Slot) -> None:
-    if _digest(slot.stem) != slot.seen:
+def _keep_what_a_person_wrote(slot: Slot) -> None:
+    by_hand = Version.objects.filter(
+        intent=slot.intent, digest=slot.seen, origin__in=[Origin.PERSON, Origin.LEGACY]
+    )
+    withdrawn = by_hand.exists() and not by_hand.current().exists()
+    if withdrawn or _digest(slot.stem) != slot.seen:
         set_aside(slot.intent.parsed, slot.stem)
 
 

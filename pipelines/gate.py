@@ -1,7 +1,5 @@
 """What a version must show before it is trusted."""
 
-import ast
-import builtins
 import contextlib
 import json
 from collections.abc import Iterable, Iterator
@@ -9,19 +7,18 @@ from dataclasses import dataclass
 from typing import Any
 
 from journal.errors import InvalidInputError
-from journal.redaction import MARK, holds_secret
+from journal.redaction import MARK
 from pipelines import crystallizer, definitions, engine, shadows
-from pipelines.definitions import Definition, Text
+from pipelines.definitions import Definition
+from pipelines.flaws import flaws_of
 from pipelines.models import Run
 from pipelines.recording import sample_of
 from pipelines.running import Call
 from policy.signatures import Signature
-from runners.kernel import scopes
 from runners.process import KernelProcess
 from runners.replies import Reply
 
 MOST_CASES = 5
-_ALWAYS_DEFINED = {*dir(builtins), "__file__", "__class__"}
 
 
 @dataclass(frozen=True)
@@ -54,29 +51,6 @@ def check_crystallized(
     ]
 
 
-def flaws_of(text: Text) -> list[str]:
-    """What reading alone finds wrong with a pipeline that loads."""
-    flaws = []
-    if holds_secret(text.source) or holds_secret(text.metadata_text):
-        flaws.append("It would hold a secret. Read that from an environment variable.")
-    tree = ast.parse(text.source)
-    found = [mention for mention in scopes.mentions(tree) if mention.is_global]
-    bound = {mention.name for mention in found if mention.binds}
-    undefined = {mention.name for mention in found} - bound - _ALWAYS_DEFINED
-    if undefined and "*" not in bound:
-        flaws.append(
-            f"It uses {', '.join(f'`{n}`' for n in sorted(undefined))}, which nothing defines."
-        )
-    for function in tree.body:
-        match function:
-            case ast.FunctionDef(name=name, body=body) if name.startswith(("run_", "verify_")):
-                if any(
-                    isinstance(s, ast.Raise) and "NotImplemented" in ast.unparse(s) for s in body
-                ):
-                    flaws.append(f"{name} is a stub.")
-    return flaws
-
-
 def cases_for(
     definition: Definition, runs: Iterable[Run], learned: dict[int, dict[str, Any]]
 ) -> list[Case]:
@@ -86,6 +60,7 @@ def cases_for(
         if (
             run.change
             or run.obstacle
+            or not run.replay
             or MARK.search(json.dumps([run.code, run.prelude, run.script_args]))
         ):
             continue
@@ -110,12 +85,13 @@ def cases_for(
 
 def trial(definition: Definition, cases: list[Case], call: Call) -> tuple[int, list[str]]:
     """Run a read beside the recorded code. Give how many cases were compared, and what failed."""
-    compared, failures, verify_works = 0, [], False
+    compared, failures, verify_works, found_rows = 0, [], False, False
     for case in cases:
         expected = _run_again(case.run, call)
         if expected.failure:
             continue
         compared += 1
+        found_rows = found_rows or not shadows.shape_of(expected).empty
         with engine.program(definition, case.args, call.place, call.child) as program:
             program.run()
             execution = program.execution
@@ -129,7 +105,10 @@ def trial(definition: Definition, cases: list[Case], call: Call) -> tuple[int, l
                 break
             verdicts = (program.verify(wrong) for wrong in _corruptions(definition, execution))
             verify_works = verify_works or any(v is not None and not v["ok"] for v in verdicts)
-    if compared and not failures and not (verify_works and definition.checks):
+    if not failures and not found_rows:
+        # Any pipeline that returns nothing would have agreed.
+        return 0, []
+    if not failures and not (verify_works and definition.checks):
         failures.append(
             "Its verify accepts a corrupted result. Make it check the rows' keys or their values."
         )

@@ -12,10 +12,9 @@ from pipelines import recording, synthesis
 from pipelines.arguments import digest_of
 from pipelines.definitions import definition_of
 from pipelines.engine import Execution
-from pipelines.models import Run, RunKind, RunOutcome, RunQuerySet, Version
+from pipelines.models import Run, RunKind, RunOutcome, RunQuerySet, Version, VersionState
 from pipelines.shapes import Shape
 from policy import registry, thresholds
-from policy.lifecycle import Stage
 
 BROKEN, SILENT_EMPTY, SCHEMA_DRIFT = "bridge_broken", "bridge_silent_empty", "bridge_schema_drift"
 PASSES_TO_RETURN = 3
@@ -90,6 +89,9 @@ def note_success(version: Version, execution: Execution, *, shadow: bool = False
 def note_failure(version: Version, kind: str, error: str, *, attempted: bool = False) -> bool:
     """Count a failure against the version. True if that took its intent down from stable."""
     version = _locked(version)
+    if version.state != VersionState.ACTIVE:
+        # It was replaced while it ran, and its failure says nothing about its successor.
+        return False
     version.failures_in_a_row += 1
     version.shadow_passes = 0
     enough = version.failures_in_a_row >= thresholds.current().bridge_broken_threshold
@@ -106,7 +108,9 @@ def note_failure(version: Version, kind: str, error: str, *, attempted: bool = F
         return False
     synthesis.ask(intent, f"Its pipeline was suspended. {version.suspended_reason}")
     after = registry.drop_to_canary(intent, reason=kind, detail=error, attempted=attempted)
-    return intent.stage != after.stage
+    demotion = after.last_move_id() if intent.stage != after.stage else None
+    Version.objects.filter(pk=version.pk).update(demotion=demotion)
+    return demotion is not None
 
 
 def note_change(version: Version, change: str) -> None:
@@ -115,12 +119,15 @@ def note_change(version: Version, change: str) -> None:
 
 
 @transaction.atomic
-def withdraw_empty(version: Version, run: Run) -> None:
+def withdraw_empty(version: Version, args: Mapping[str, Any]) -> None:
     """The agent's own code found nothing either, so an empty result for its arguments was true."""
     failed = version.runs.filter(kind=RunKind.PIPELINE, outcome=RunOutcome.FAILURE)
-    latest = failed.order_by("-pk").values("pk")[: version.failures_in_a_row]
-    wrongly = Run.objects.filter(pk__in=list(latest.values_list("pk", flat=True)))
-    wrongly = wrongly.filter(args_digest=run.args_digest, error_class=SILENT_EMPTY)
+    latest = failed.order_by("-pk")[: version.failures_in_a_row]
+    wrongly = Run.objects.filter(
+        pk__in=list(latest.values_list("pk", flat=True)),
+        args_digest=digest_of(version.intent.signature, args),
+        error_class=SILENT_EMPTY,
+    )
     if not (count := wrongly.update(outcome=RunOutcome.SUCCESS, error_class="", error="")):
         return
     version = _locked(version)
@@ -133,8 +140,8 @@ def withdraw_empty(version: Version, run: Run) -> None:
         and version.failures_in_a_row < thresholds.current().bridge_broken_threshold
     ):
         _resume(version)
-        if intent.stage == Stage.CANARY:
-            registry.withdraw_demotion(intent, reasons=(BROKEN, SILENT_EMPTY, SCHEMA_DRIFT))
+        if version.demotion:
+            registry.withdraw_demotion(intent, version.demotion)
 
 
 @transaction.atomic
@@ -143,7 +150,9 @@ def _count_pass(version: Version) -> None:
     version.shadow_passes += 1
     version.save()
     if version.shadow_passes >= PASSES_TO_RETURN:
-        version.failures_in_a_row = 0
+        # The data may have changed for good, so only what it gave since then is the standard.
+        version.failures_in_a_row, version.columns = 0, None
+        version.judged_after = version.suspended_after
         _resume(version)
 
 

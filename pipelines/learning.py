@@ -1,7 +1,5 @@
 """Turning an intent's recorded runs into a version, whenever they may teach one."""
 
-from dataclasses import dataclass
-
 from django.dispatch import receiver
 
 from journal import jobs, worker
@@ -9,7 +7,7 @@ from journal.errors import ConflictError
 from journal.models import Job
 from pipelines import crystallizer, edits, gate, synthesis, versions
 from pipelines.definitions import definition_of
-from pipelines.models import Origin, Run, RunKind, Version, VersionState
+from pipelines.models import ANYWHERE, Origin, Run, RunKind, Version, VersionState
 from pipelines.recording import sample_of
 from policy import registry
 from policy.lifecycle import Stage
@@ -20,13 +18,6 @@ from runners.places import Place
 JOB = "crystallize"
 RECENT = 50
 _SAMPLE_FIELDS = ("code", "prelude", "script_args", "result_name", "shape", "obstacle", "change")
-
-
-@dataclass(frozen=True)
-class _Lesson:
-    candidate: versions.Candidate
-    # Whether it covers every run that the serving version was proved on.
-    widens: bool
 
 
 def learn(intent: Intent, place: Place, *, after: Run | None = None) -> str:
@@ -41,17 +32,24 @@ def learn(intent: Intent, place: Place, *, after: Run | None = None) -> str:
     barren = after is not None and not crystallizer.can_learn_from(sample_of(after), intent.parsed)
     if barren and (healthy or (known := synthesis.waiting_reason(intent))):
         return "" if healthy else known
+    waiting = list(intent.versions.pending().filter(place_key__in=[place.key, ANYWHERE]))
+    # What a person is about to review must not change under their eyes.
+    if after and any(
+        v.origin == Origin.CRYSTALLIZED and _fits(v, sample_of(after)) for v in waiting
+    ):
+        return ""
     try:
         lesson = _lesson(intent, intent.parsed, place, serving)
     except crystallizer.NoPipelineError as reason:
         if serving:
             return "" if healthy else synthesis.waiting_reason(intent)
-        if not intent.versions.pending().exists():
-            synthesis.ask(intent, str(reason))
+        if waiting:
+            return ""
+        synthesis.ask(intent, str(reason))
         return str(reason)
     if lesson:
-        _submit(intent, lesson, actor="emerge")
-    return ""
+        _submit(intent, lesson, serving, actor="emerge")
+    return "" if lesson or healthy else synthesis.waiting_reason(intent)
 
 
 def crystallize_now(intent: Intent, target: Signature, place: Place, *, actor: str) -> Version:
@@ -70,12 +68,13 @@ def crystallize_now(intent: Intent, target: Signature, place: Place, *, actor: s
     if lesson is None:
         assert serving
         return serving
-    return _submit(registry.register(target, description=intent.description), lesson, actor=actor)
+    owner = registry.register(target, description=intent.description)
+    return _submit(owner, lesson, serving, actor=actor)
 
 
 def _lesson(
     intent: Intent, target: Signature, place: Place, serving: Version | None
-) -> _Lesson | None:
+) -> versions.Candidate | None:
     """None if the serving version already does all that a new one would."""
     after = serving.suspended_after if serving and serving.suspended_reason else 0
     runs = intent.runs.only("intent", *_SAMPLE_FIELDS)
@@ -90,16 +89,19 @@ def _lesson(
     crystal = pattern.crystal(description=intent.description, shapes_after=after)
     findings = gate.check_crystallized(target, crystal, pattern.samples)
     changes = (run.change for run in recent if run.pk in crystal.cases and run.change)
-    candidate = versions.Candidate(
+    change = next(changes, "")
+    if serving and after and change and crystal.template == serving.template:
+        # The same code again would bring a suspended write back without a person.
+        return None
+    return versions.Candidate(
         crystal.text,
         Origin.CRYSTALLIZED,
         place,
         crystal.template,
         crystal.cases,
         findings,
-        next(changes, ""),
+        change,
     )
-    return _Lesson(candidate, widens=all(run.pk in crystal.cases for run in earlier))
 
 
 def _fits(version: Version, sample: crystallizer.Sample) -> bool:
@@ -107,15 +109,17 @@ def _fits(version: Version, sample: crystallizer.Sample) -> bool:
     return args is not None and not definition_of(version).parameters.problems(args)
 
 
-def _submit(intent: Intent, lesson: _Lesson, *, actor: str) -> Version:
-    candidate = lesson.candidate
+def _submit(
+    intent: Intent, candidate: versions.Candidate, before: Version | None, *, actor: str
+) -> Version:
+    """`before` is the version that was serving when the runs were read."""
     assert candidate.place
     own = intent.versions.filter(place_key=candidate.place.key).exclude(state=VersionState.RETIRED)
     if same := own.filter(digest=candidate.text.digest).first():
         return same
     with versions.changing(intent):
         serving = versions.serving(intent, candidate.place.key)
-        if serving and serving.origin != Origin.CRYSTALLIZED:
+        if serving and serving != before:
             return serving
         # Once a person has turned one down, its successors wait for a person too.
         vetoed = own.filter(
@@ -123,10 +127,7 @@ def _submit(intent: Intent, lesson: _Lesson, *, actor: str) -> Version:
             state=VersionState.REJECTED,
             pk__gt=serving.pk if serving else 0,
         ).exists()
-        synthesis.withdraw(intent)
-        return versions.submit(
-            intent, candidate, trusted=not vetoed, widens=lesson.widens, actor=actor
-        )
+        return versions.submit(intent, candidate, trusted=not vetoed, actor=actor)
 
 
 @receiver(registry.stage_changed)

@@ -57,6 +57,10 @@ class VersionQuerySet(models.QuerySet["Version"]):
     def pending(self) -> "VersionQuerySet":
         return self.filter(state=VersionState.PENDING)
 
+    def waiting(self) -> "VersionQuerySet":
+        """Those that a person's approval would put to work."""
+        return self.current().exclude(state=VersionState.ACTIVE, suspended_reason="")
+
     def current(self) -> "VersionQuerySet":
         return self.filter(state__in=[VersionState.ACTIVE, VersionState.PENDING])
 
@@ -85,6 +89,8 @@ class Version(Placed):
     suspended_reason = models.TextField(blank=True)
     # The newest run's id at that moment.
     suspended_after = models.BigIntegerField(default=0)
+    # The id of the transition by which that took its intent down from stable, if it did.
+    demotion = models.BigIntegerField(null=True)
     shadow_passes = models.PositiveIntegerField(default=0)
     # Runs up to this id say nothing about what it should return now.
     judged_after = models.BigIntegerField(default=0)
@@ -171,6 +177,8 @@ class Run(Placed):
     result = models.TextField(blank=True)
     shape = models.JSONField(null=True)
 
+    # The outermost write that this one was a part of.
+    part_of = models.ForeignKey("self", models.SET_NULL, null=True, related_name="parts")
     idempotency_key = models.CharField(max_length=200, blank=True)
     # What a repeat with the same key is given.
     reply = models.JSONField(null=True)

@@ -50,7 +50,7 @@ class Plan:
     def select(self, args: Mapping[str, Any]) -> dict[str, Any]:
         """This plan's share of a composite's arguments."""
         shares = [leaf.definition.parameters.select(args) for leaf in self.leaves()]
-        return {name: value for share in shares for name, value in share.items()}
+        return {n: value for share in shares for n, value in share.items() if n != PREVIOUS_RESULT}
 
     def from_text(self, texts: Mapping[str, str]) -> dict[str, Any]:
         """Typed values for arguments that could only be given as text."""
@@ -63,11 +63,16 @@ class Plan:
         return values
 
     def check(self, args: Mapping[str, Any]) -> None:
+        problems = []
+        if PREVIOUS_RESULT in args and not self.reads_previous:
+            problems.append(f"`{PREVIOUS_RESULT}` is unknown")
+        elif PREVIOUS_RESULT not in args and next(self.leaves()).definition.needs_previous:
+            problems.append(f"`{PREVIOUS_RESULT}` is missing, which a composite would supply")
         if self.version:
-            problems = self.definition.parameters.problems(args)
+            problems += self.definition.parameters.problems(args)
         else:
             unknown = args.keys() - self.select(args).keys() - {PREVIOUS_RESULT}
-            problems = [f"`{name}` is unknown" for name in sorted(unknown)]
+            problems += [f"`{name}` is unknown" for name in sorted(unknown)]
             for leaf in self.leaves():
                 own = leaf.definition.parameters.problems(leaf.select(args))
                 problems += [f"{problem} (for {leaf.intent})" for problem in own]
@@ -125,7 +130,7 @@ def plan_of(
     if (
         version.place_key
         and version.folder != str(place.folder)
-        and version.folder in version.source
+        and version.folder in version.source + version.metadata_text
     ):
         raise ConflictError(
             f"The pipeline of {intent} names its own folder, {version.folder}, so it cannot run "
@@ -153,7 +158,7 @@ def _why_none(intent: Intent) -> str:
     if folders := sorted({version.folder for version in current if version.state == "active"}):
         return (
             f"The pipeline of {intent} belongs to {', '.join(folders)}, with that folder's Python. "
-            "Call it from there, or send code."
+            "Call it from there, or send code. With `portable: true` in its YAML it runs anywhere."
         )
     if current:
         return f"The pipeline of {intent} waits for a person to run `emerge approve {intent}`."

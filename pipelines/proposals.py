@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from journal.errors import ConflictError
-from pipelines import crystallizer, definitions, edits, gate, learning, plans, versions
+from pipelines import crystallizer, definitions, edits, flaws, gate, learning, plans, versions
 from pipelines.definitions import Text
 from pipelines.models import Origin, Version, VersionState
 from pipelines.recording import sample_of
@@ -27,10 +27,10 @@ def propose(
 ) -> Verdict:
     if isinstance(metadata, dict):
         metadata = definitions.dump_metadata({"intent_signature": str(signature), **metadata})
-    text = Text(source, metadata)
+    text = Text.sent(source, metadata)
     definition = definitions.load(signature, text)
-    if flaws := gate.flaws_of(text):
-        return Verdict("rejected", flaws)
+    if found := flaws.flaws_of(text) + flaws.ignored_arguments(definition):
+        return Verdict("rejected", found)
     edits.take_up(signature)
     change = plans.change_of(definition, call.place)
     intent = registry.register(signature, description=definition.description)
@@ -46,7 +46,8 @@ def propose(
         runs = [run for run in runs if run.pk in learned]
     cases = [] if change else gate.cases_for(definition, runs, learned)
     compared, failures = gate.trial(definition, cases, replace(call.within(signature), trial=True))
-    candidate = versions.Candidate(text, Origin.AGENT, call.place, template, findings=failures)
+    place = None if definition.portable else call.place
+    candidate = versions.Candidate(text, Origin.AGENT, place, template, findings=failures)
     if failures:
         return Verdict("rejected", failures, versions.turn_down(intent, candidate, actor=actor))
 
@@ -58,10 +59,15 @@ def propose(
         elif not compared:
             obstacle = (
                 "No recorded run could be compared with it. It needs an icc_exec of this intent "
-                "whose script_args or variables have the names of its arguments."
+                "that finds something, and whose script_args or variables have the names of its "
+                "arguments."
             )
         elif serving and serving.origin in (Origin.PERSON, Origin.LEGACY):
             obstacle = "It would replace a pipeline that a person wrote or approved."
+        elif definition.portable:
+            obstacle = "It is marked portable, but could be tested only in this project."
+        elif serving and serving.digest == text.digest and serving.suspended_reason:
+            obstacle = "This same text is suspended until it passes three shadow runs."
         elif withdrawn.exists():
             obstacle = "A person has rejected or rolled back this same text."
         else:
@@ -73,7 +79,7 @@ def propose(
         reasons = [*(passed if compared else []), *filter(None, [obstacle])]
         candidate = replace(candidate, findings=reasons)
         version = versions.submit(intent, candidate, trusted=not obstacle, actor=actor)
-    if version.state == VersionState.ACTIVE:
+    if version.state == VersionState.ACTIVE and not version.suspended_reason:
         return Verdict("active", reasons, version)
     return Verdict(
         "pending", [*reasons, f"A person approves it with `emerge approve {intent}`."], version

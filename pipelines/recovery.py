@@ -15,6 +15,6 @@ logger = logging.getLogger(__name__)
 @receiver(daemon_starting)
 def _recover(**kwargs: object) -> None:
     writes.give_up_unfinished()
-    for problem in edits.take_up_all(at_start=True):
+    for problem in edits.take_up_at_start():
         logger.warning("%s", problem)
     edits.write_out_unfinished()

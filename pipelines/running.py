@@ -5,18 +5,21 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from django.db import transaction
+from django.core.exceptions import ObjectDoesNotExist
+from django.db import IntegrityError, transaction
 
 from journal import events
-from journal.errors import EmergeError
-from pipelines import engine, health, plans, recording, writes
+from journal.errors import EmergeError, NotFoundError
+from pipelines import composites, engine, health, plans, recording, writes
 from pipelines.arguments import PREVIOUS_RESULT, digest_of
+from pipelines.composites import Finished
 from pipelines.models import Run, RunKind, RunOutcome
 from pipelines.plans import Plan
-from pipelines.results import ChildResult, PipelineResult, note_rollback, result_of
+from pipelines.results import PipelineResult, result_of
 from pipelines.steps import StepError
 from policy import registry
 from policy.lifecycle import Outcome
+from policy.models import Intent
 from policy.signatures import Signature
 from runners.places import Caller, Place
 
@@ -31,15 +34,21 @@ class Call:
     direct: bool = False
     # The pipelines and composites that this run is a part of.
     above: tuple[Signature, ...] = ()
+    # The id of the outermost of those that is a write.
+    part_of: int | None = None
     # A trial of a read, whose calls to other pipelines leave no record.
     trial: bool = False
+
+    @property
+    def evidence_id(self) -> str:
+        return "" if self.above else self.caller.call_id
 
     @property
     def idempotency_key(self) -> str:
         return "" if self.above else self.key or self.caller.call_id
 
-    def within(self, signature: Signature) -> "Call":
-        return replace(self, above=(*self.above, signature))
+    def within(self, signature: Signature, run_id: int | None = None) -> "Call":
+        return replace(self, above=(*self.above, signature), part_of=self.part_of or run_id)
 
     def child(
         self, signature: str, args: Mapping[str, Any], as_text: Collection[str]
@@ -55,29 +64,23 @@ class Call:
         if result.outcome == "unknown":
             raise engine.LostError(result.error)
         if not result.ok:
-            raise StepError(result.error)
+            raise (engine.ChildWroteError if result.wrote else StepError)(result.error)
         return result.sent()
-
-
-@dataclass
-class _Finished:
-    """A write of a composite that went well, as it is needed to undo it."""
-
-    plan: Plan
-    args: dict[str, Any]
-    execution: engine.Execution
-    result: PipelineResult
 
 
 def run_pipeline(signature: Signature, args: Mapping[str, Any], call: Call) -> PipelineResult:
     """Run the active version at any stage. An EmergeError means that nothing ran."""
-    return repeat_of(signature, args, call) or checked(
+    result = repeat_of(signature, args, call) or checked(
         plans.plan_for(signature, call.place), args, call
     )
+    if not result.ok and not result.wrote:
+        result.error += " Nothing was changed. Send code with icc_exec for the answer."
+    return result
 
 
 def repeat_of(signature: Signature, args: Mapping[str, Any], call: Call) -> PipelineResult | None:
-    return writes.earlier_reply(call.idempotency_key, digest_of(str(signature), args))
+    digest = digest_of(str(signature), args)
+    return writes.earlier_reply(call.idempotency_key, digest, call.place.key)
 
 
 def checked(plan: Plan, args: Mapping[str, Any], call: Call) -> PipelineResult:
@@ -95,12 +98,13 @@ def try_out(plan: Plan, args: Mapping[str, Any], call: Call) -> engine.Execution
 
 
 def carry_out(
-    plan: Plan, args: Mapping[str, Any], call: Call, finished: list[_Finished] | None = None
+    plan: Plan, args: Mapping[str, Any], call: Call, finished: list[Finished] | None = None
 ) -> PipelineResult:
     run = recording.new_run(RunKind.PIPELINE, plan.intent, call.caller, call.place)
     own = {name: value for name, value in args.items() if name != PREVIOUS_RESULT}
-    recording.note_arguments(run, plan.version, own)
-    run.change = plan.change
+    # A child's previous result differs each time, and would hide that it is the same write.
+    recording.note_arguments(run, plan.version, own if call.above else args)
+    run.change, run.part_of_id = plan.change, call.part_of
     attempt = _Attempt(plan, dict(args) if plan.reads_previous else own, call, run, finished)
     if not plan.change:
         return attempt.make()
@@ -115,20 +119,29 @@ class _Attempt:
     call: Call
     run: Run
     # Shared by a composite and all below it.
-    finished: list[_Finished] | None
+    finished: list[Finished] | None
     inner: Call = field(init=False)
 
     def make(self) -> PipelineResult:
-        started, self.inner = time.monotonic(), self.call.within(self.plan.intent.parsed)
+        run, started = self.run, time.monotonic()
+        self.inner = self.call.within(self.plan.intent.parsed, run.pk)
         result, execution = self._single() if self.plan.version else (self._composite(), None)
-        run = self.run
         run.duration_ms, run.outcome = (time.monotonic() - started) * 1000, RunOutcome.SUCCESS
         if not result.ok:
             recording.note_failure(run, result.error_class, result.error)
         if result.outcome == "unknown":
             run.outcome = RunOutcome.UNKNOWN
-        if not self.call.trial:
-            self._count(result, execution)
+        if self.call.trial:
+            return result
+        try:
+            with transaction.atomic():
+                if run.pk and (verdict := writes.verdict_on(run)):
+                    return verdict
+                self._count(result, execution)
+        except (IntegrityError, NotFoundError, ObjectDoesNotExist):
+            # An intent may be deleted during a read, whose answer is no worse for that.
+            if Intent.objects.filter(pk=self.plan.intent.pk).exists():
+                raise
         return result
 
     def _single(self) -> tuple[PipelineResult, engine.Execution]:
@@ -151,33 +164,30 @@ class _Attempt:
         )
         result = result_of(plan, execution, error_class)
         if result.ok and result.wrote and self.finished is not None:
-            self.finished.append(_Finished(plan, self.args, execution, result))
+            self.finished.append(Finished(plan, self.args, execution, result, self.inner.child))
         return result, execution
 
     def _probe(self, args: Mapping[str, Any]) -> engine.Execution:
         return try_out(self.plan, args, self.call)
 
-    @transaction.atomic
     def _count(self, result: PipelineResult, execution: engine.Execution | None) -> None:
         intent, version = self.plan.intent, self.plan.version
         self.run.save()
-        demoted = False
+        # An empty result may yet prove true, and is then no failure of anything.
+        attempted = self.call.direct and result.error_class != health.SILENT_EMPTY
         if version and execution and result.ok:
             health.note_success(version, execution)
-        elif version:
-            demoted = health.note_failure(
-                version, result.error_class, result.error, attempted=self.call.direct
-            )
-        # An empty result may yet prove true, and is then no failure of anything.
-        doubtful = result.error_class == health.SILENT_EMPTY
-        if result.ok or (self.call.direct and not demoted and not doubtful):
-            checked = execution is not None and execution.verify_result is not None
-            verified = (
-                not execution.verify_failed
-                if execution and checked and self.plan.definition.checks
-                else None
-            )
-            intent = registry.record_outcome(intent, Outcome(result.ok, verified))
+        elif version and health.note_failure(
+            version, result.error_class, result.error, attempted=attempted
+        ):
+            # The demotion has counted it.
+            attempted = False
+        if result.ok or attempted:
+            verified = None
+            if execution and execution.verify_result is not None and self.plan.definition.checks:
+                verified = not execution.verify_failed
+            outcome = Outcome(result.ok, verified)
+            intent = registry.record_outcome(intent, outcome, evidence_id=self.call.evidence_id)
         else:
             intent.refresh_from_db()
         result.policy_status = intent.stage
@@ -188,65 +198,12 @@ class _Attempt:
         )
 
     def _composite(self) -> PipelineResult:
-        plan, name = self.plan, self.plan.intent.signature
         finished = [] if self.finished is None else self.finished
-        if not self.call.key:
-            for leaf in plan.leaves():
-                digest = digest_of(leaf.intent.signature, leaf.select(self.args))
-                writes.refuse_if_unknown(leaf.intent, digest, self.call.place.key)
-        children: list[ChildResult] = []
-        previous = {key: value for key, value in self.args.items() if key == PREVIOUS_RESULT}
-        error = ""
-        for child in plan.children:
-            try:
-                outcome = carry_out(child, child.select(self.args) | previous, self.inner, finished)
-            except EmergeError as refusal:
-                error = str(refusal)
-                break
-            children.append(ChildResult(intent=child.intent.signature, result=outcome))
-            previous = {PREVIOUS_RESULT: outcome.sent()}
-            if error := outcome.error:
-                break
-        states = {child.result.verification_state for child in children}
-        result = PipelineResult(
-            ok=not error,
-            intent_signature=name,
-            pipeline_id=name,
-            verification_state="degraded"
-            if error
-            else "verified"
-            if states == {"verified"}
-            else "unverified",
-            composite=True,
-            composite_id=name,
-            children=children,
+        if self.plan.change and not self.call.key:
+            composites.refuse_if_unknown(self.plan, self.args, self.call.place)
+        result = composites.run(
+            self.plan, self.args, lambda child, args: carry_out(child, args, self.inner, finished)
         )
-        outcomes = {child.result.outcome for child in children} - {""}
-        if outcomes or plan.change:
-            result.outcome = (
-                "unknown" if "unknown" in outcomes else "failure" if error else "success"
-            )
-        if error:
-            result.error, result.error_class = f"{name} stopped. {error}", health.BROKEN
-            result.not_run = [child.intent.signature for child in plan.children[len(children) :]]
-            if self.finished is None:
-                self._undo(finished, result)
+        if not result.ok and self.finished is None:
+            composites.undo(finished, self.call.place, result)
         return result
-
-    def _undo(self, finished: list[_Finished], result: PipelineResult) -> None:
-        result.rolled_back, result.not_rolled_back = [], []
-        for done in reversed(finished):
-            definition = done.plan.definition
-            if definition.policy == "rollback":
-                engine.undo(
-                    definition, done.args, self.call.place, self.inner.child, done.execution
-                )
-                note_rollback(done.result, done.execution)
-            undone = (done.execution.rollback_result or {}).get("ok")
-            (result.rolled_back if undone else result.not_rolled_back).append(str(done.plan.intent))
-        for words, names in (
-            ("Rolled back", result.rolled_back),
-            ("Still in effect", result.not_rolled_back),
-        ):
-            if names:
-                result.error += f" {words}: {', '.join(names)}."

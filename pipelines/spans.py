@@ -67,23 +67,16 @@ def open_span(opening: Opening, call: Call) -> Opened:
     intent = Intent.objects.filter(signature=str(signature)).first()
     if intent is None and (question := _question(signature, session)):
         return question
-    if (
-        intent
-        and Stage(intent.stage).proven
-        and (intent.composite or intent.versions.active().exists())
-    ):
-        answer = bridge.attempt(
-            signature, opening.args or {}, call, lambda plan: _objection(plan, opening)
+    answer = _answer(intent, opening, call) if intent else bridge.Declined("")
+    if isinstance(answer, PipelineResult):
+        return Opened(
+            intent_signature=str(signature),
+            status="bridged",
+            bridge=True,
+            bridge_type="result",
+            result=answer,
         )
-        if isinstance(answer, PipelineResult):
-            return Opened(
-                intent_signature=str(signature),
-                status="bridged",
-                bridge=True,
-                bridge_type="result",
-                result=answer,
-            )
-        warnings += [answer.reason] if answer.reason else []
+    warnings += [answer.reason] if answer.reason else []
 
     with transaction.atomic():
         _refuse_second(session)
@@ -141,6 +134,7 @@ def close_span(
             outcome=outcome.value,
         )
     reason = ""
+    edits.take_up(intent.parsed)
     if not versions.serving(intent, span.place_key):
         reason = learning.learn(intent, span.place)
     closed = Closed(
@@ -155,6 +149,15 @@ def close_span(
         closed.synthesis_skipped_reason = reason
         closed.next_step = synthesis.next_step(intent.parsed)
     return closed
+
+
+def _answer(intent: Intent, opening: Opening, call: Call) -> PipelineResult | bridge.Declined:
+    signature, args = opening.signature, opening.args or {}
+    if earlier := bridge.earlier_write(signature, args, call):
+        return earlier
+    if Stage(intent.stage).proven and (intent.composite or intent.versions.active().exists()):
+        return bridge.attempt(signature, args, call, lambda plan: _objection(plan, opening))
+    return bridge.Declined("")
 
 
 def _objection(plan: Plan, opening: Opening) -> bridge.Declined | None:

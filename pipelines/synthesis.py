@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from journal import events, jobs
 from journal.models import Job
-from pipelines.models import Run, RunKind
+from pipelines.models import Run, RunKind, Span, SpanState
 from policy.models import Intent
 from policy.signatures import Signature
 
@@ -23,17 +23,28 @@ class Sample(BaseModel):
     folder: str
 
 
+class SpanSample(BaseModel):
+    args: dict[str, Any]
+    result_summary: dict[str, Any]
+    folder: str
+
+
 class Request(BaseModel):
     intent_signature: str
     reason: str
     samples: list[Sample]
+    spans: list[SpanSample] = []
 
 
 def ask(intent: Intent, reason: str) -> None:
     """Raise the intent's synthesis job, or bring the one that waits up to date."""
     runs = intent.runs.successful().filter(kind=RunKind.CODE).order_by("-pk")[:_SAMPLES]
+    spans = Span.objects.filter(signature=intent.signature, state=SpanState.SUCCESS).order_by("-pk")
     request = Request(
-        intent_signature=intent.signature, reason=reason, samples=[_sample(run) for run in runs]
+        intent_signature=intent.signature,
+        reason=reason,
+        samples=[_sample(run) for run in runs],
+        spans=[SpanSample.model_validate(span, from_attributes=True) for span in spans[:_SAMPLES]],
     )
     known = waiting_reason(intent) == reason
     jobs.enqueue(KIND, key=intent.signature, payload=request.model_dump())

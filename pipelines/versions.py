@@ -59,25 +59,21 @@ def serving(intent: Intent, place_key: str) -> Version | None:
     return max(found, key=lambda version: version.place_key, default=None)
 
 
-def submit(
-    intent: Intent, candidate: Candidate, *, trusted: bool, widens: bool = False, actor: str
-) -> Version:
-    """Store a version, and activate it if its gate trusts it. Call this inside `changing`.
-
-    `widens` says that it covers all that its predecessor did, so the intent keeps its stage.
-    """
+def submit(intent: Intent, candidate: Candidate, *, trusted: bool, actor: str) -> Version:
+    """Store a version, and activate it if its gate trusts it. Call this inside `changing`."""
     version = _stored(intent, candidate)
     if version.state == VersionState.ACTIVE:
         return version
     _link_cases(version, candidate.cases)
     if trusted and not settings.EMERGE_REQUIRE_APPROVE:
-        _activate(version, actor, demote=not widens)
+        _activate(version, actor)
     elif version.state != VersionState.PENDING:
         rivals = intent.versions.pending().filter(
             place_key=version.place_key, origin=version.origin
         )
         rivals.exclude(pk=version.pk).update(state=VersionState.RETIRED)
         _set_state(version, VersionState.PENDING, "version_pending", actor)
+        synthesis.withdraw(intent)
     return version
 
 
@@ -95,17 +91,16 @@ def approve(
 ) -> Version:
     """Activate the newest pending version, else bring back a suspended one, or the one named."""
     with changing(intent):
-        pending = intent.versions.pending()
-        suspended = intent.versions.active().exclude(suspended_reason="")
-        waiting = (
-            pending if only_pending else intent.versions.all() if version else pending or suspended
-        )
+        if only_pending:
+            waiting = intent.versions.pending()
+        else:
+            waiting = intent.versions.all() if version else intent.versions.waiting()
         chosen = _choose(waiting, place, version, f"{intent} has no version that awaits approval.")
         if chosen.state == VersionState.ACTIVE:
             _reinstate(chosen)
             _set_state(chosen, VersionState.ACTIVE, "version_reinstated", actor)
         else:
-            _activate(chosen, actor, demote=chosen.origin != Origin.CRYSTALLIZED)
+            _activate(chosen, actor)
     return chosen
 
 
@@ -115,7 +110,7 @@ def reject(intent: Intent, place: Place, *, version: str = "", actor: str) -> Ve
         chosen = _choose(intent.versions.pending(), place, version, absent)
         _set_state(chosen, VersionState.REJECTED, "version_rejected", actor)
         # A rejected edit gives the file back to the version that is serving.
-        Slot.objects.filter(intent=intent, seen=chosen.digest, version__state="active").update(
+        Slot.objects.filter(intent=intent, seen=chosen.digest).exclude(version=chosen).update(
             seen=""
         )
     return chosen
@@ -192,10 +187,14 @@ def _link_cases(version: Version, cases: Mapping[int, dict[str, Any]]) -> None:
     )
 
 
-def _activate(version: Version, actor: str, *, demote: bool) -> None:
+def _activate(version: Version, actor: str) -> None:
     intent = version.intent
     others = intent.versions.active()
     displaced = list(others.filter(place_key=version.place_key) if version.place_key else others)
+    before = [serving(intent, version.place_key)] if version.place_key else displaced
+    changed = version.origin == Origin.PERSON or any(
+        older and not _widens(version, older) for older in before
+    )
     for older in displaced:
         older.state, older.replaced_by = VersionState.RETIRED, version
         older.save(update_fields=["state", "replaced_by"])
@@ -203,9 +202,14 @@ def _activate(version: Version, actor: str, *, demote: bool) -> None:
         version.template = version.template or older.template
     _reinstate(version)
     _set_state(version, VersionState.ACTIVE, "version_activated", actor)
-    if demote and (displaced or version.origin == Origin.PERSON):
+    if changed:
         detail = f"Version {version} ({version.origin}) took over."
         registry.drop_to_canary(intent, reason="pipeline_changed", detail=detail, actor=actor)
+
+
+def _widens(version: Version, older: Version) -> bool:
+    crystallized = version.origin == older.origin == Origin.CRYSTALLIZED
+    return crystallized and set(version.cases) >= set(older.cases)
 
 
 def _reinstate(version: Version) -> None:
@@ -231,7 +235,8 @@ def _set_state(version: Version, state: VersionState, event: str, actor: str) ->
 
 def _choose(versions: VersionQuerySet, place: Place, prefix: str, absent: str) -> Version:
     """The newest that is meant: the one named, else the caller's, else the only place's."""
-    found = list(versions.filter(digest__startswith=prefix.lower()).order_by("-pk"))
+    named = versions.filter(digest__startswith=prefix.lower())
+    found = sorted(named, key=lambda v: (v.state != VersionState.PENDING, -v.pk))
     if not found:
         raise (
             NotFoundError(f"There is no such version as {prefix!r} here.")
@@ -241,7 +246,8 @@ def _choose(versions: VersionQuerySet, place: Place, prefix: str, absent: str) -
     if prefix and len({version.digest for version in found}) > 1:
         raise InvalidInputError(f"Several versions start with {prefix!r}. Give more of the hash.")
     if own := [version for version in found if version.place_key in (place.key, ANYWHERE)]:
-        return own[0]
+        # Of two that are active, the place's own is the one that serves it.
+        return max(own, key=lambda v: v.state == own[0].state == "active" and bool(v.place_key))
     if len(folders := {version.folder for version in found}) > 1:
         raise ConflictError(
             f"There is one for each of {', '.join(sorted(folders))}. Run this from that folder."

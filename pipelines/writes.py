@@ -1,16 +1,20 @@
 """A write runs at most once: its key is committed before it starts."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from django.db import transaction
+from django.db.models import Q
 
 from journal import events
 from journal.errors import ConflictError, NotFoundError
 from pipelines import recording
+from pipelines.arguments import digest_of
 from pipelines.models import Run, RunOutcome
 from pipelines.results import PipelineResult
 from policy.models import Intent
+from policy.signatures import Signature
 from runners.process import CannotStartError
 
 _finished = threading.Condition()
@@ -42,7 +46,7 @@ def once(run: Run, write: Callable[[], PipelineResult], *, overrides: bool) -> P
         run.delete()
         raise
     except BaseException:
-        _give_up(Run.objects.get(pk=run.pk))
+        _give_up(run.pk)
         raise
     finally:
         with _finished:
@@ -63,8 +67,15 @@ def settle(run: Run, result: PipelineResult, key: str) -> None:
 
 def give_up_unfinished() -> None:
     """At start-up: nobody knows how the writes that were running have ended."""
-    for run in Run.objects.filter(outcome=RunOutcome.RUNNING):
-        _give_up(run)
+    for pk in Run.objects.filter(outcome=RunOutcome.RUNNING).values_list("pk", flat=True):
+        _give_up(pk)
+
+
+def verdict_on(run: Run) -> PipelineResult | None:
+    """The reply on record, if a write was given up while it ran. Call this in a transaction."""
+    settled = Run.objects.select_for_update().filter(pk=run.pk).exclude(outcome=RunOutcome.RUNNING)
+    reply = settled.values_list("reply", flat=True).first()
+    return PipelineResult.model_validate(reply) if reply else None
 
 
 @transaction.atomic
@@ -74,14 +85,21 @@ def resolve(intent: Intent, *, run_id: int | None = None, note: str = "", actor:
     ids = list((unknown.filter(pk=run_id) if run_id else unknown).values_list("pk", flat=True))
     if not ids:
         raise NotFoundError(f"{intent} has no such write of unknown outcome.")
-    Run.objects.filter(pk__in=ids).update(outcome=RunOutcome.RESOLVED)
+    # Whoever has checked a composite has checked the child that it stopped at.
+    checked = Run.objects.filter(Q(pk__in=ids) | Q(part_of__in=ids), outcome=RunOutcome.UNKNOWN)
+    checked.update(outcome=RunOutcome.RESOLVED)
     events.record("write_resolved", subject=intent.signature, actor=actor, runs=ids, note=note)
     return ids
 
 
-def refuse_if_unknown(intent: Intent, args_digest: str, place_key: str) -> None:
+def refuse_if_unknown(intent: Signature, args: Mapping[str, Any], place_key: str) -> None:
+    _refuse_if_unknown(intent, digest_of(str(intent), args), place_key)
+
+
+def _refuse_if_unknown(intent: Signature, args_digest: str, place_key: str) -> None:
     unknown = Run.objects.filter(outcome=RunOutcome.UNKNOWN, args_digest=args_digest)
-    if lost := unknown.filter(place_key=place_key).first():
+    # The writes of a deleted intent could never be resolved.
+    if lost := unknown.filter(place_key=place_key).exclude(intent=None).first():
         raise UnknownOutcomeError(
             f"Nothing ran: an earlier {intent} with these arguments (run {lost.pk}) has an unknown "
             f"outcome. Check whether it took effect. Then run `emerge resolve {intent}`, or pass "
@@ -89,9 +107,9 @@ def refuse_if_unknown(intent: Intent, args_digest: str, place_key: str) -> None:
         )
 
 
-def earlier_reply(key: str, args_digest: str) -> PipelineResult | None:
+def earlier_reply(key: str, args_digest: str, place_key: str) -> PipelineResult | None:
     """The reply that a repeat is due, whatever has become of the pipeline since."""
-    first = _holder(key, args_digest)
+    first = _holder(key, args_digest, place_key)
     return _reply_of(first) if first else None
 
 
@@ -100,20 +118,20 @@ def _begin(run: Run, overrides: bool) -> Run | None:
     """Commit the run, or give the one that already holds its key."""
     assert run.intent
     Intent.objects.select_for_update().named(run.intent.parsed)
-    if first := _holder(run.idempotency_key, run.args_digest):
+    if first := _holder(run.idempotency_key, run.args_digest, run.place_key):
         return first
     if not overrides:
-        refuse_if_unknown(run.intent, run.args_digest, run.place_key)
+        _refuse_if_unknown(run.intent.parsed, run.args_digest, run.place_key)
     run.save()
     return None
 
 
-def _holder(key: str, args_digest: str) -> Run | None:
+def _holder(key: str, args_digest: str, place_key: str) -> Run | None:
     first = Run.objects.keyed(key).first()
-    if first and first.args_digest != args_digest:
+    if first and (first.args_digest, first.place_key) != (args_digest, place_key):
         raise KeyInUseError(
-            f"Nothing ran: the idempotency_key {key!r} was already used for another pipeline or "
-            "other arguments. Give each write a key of its own."
+            f"Nothing ran: the idempotency_key {key!r} was already used for another pipeline, "
+            "another project or other arguments. Give each write a key of its own."
         )
     return first
 
@@ -127,7 +145,10 @@ def _reply_of(first: Run) -> PipelineResult | None:
 
 
 @transaction.atomic
-def _give_up(run: Run) -> None:
+def _give_up(pk: int) -> None:
+    run = Run.objects.select_for_update().filter(pk=pk, outcome=RunOutcome.RUNNING).first()
+    if run is None:
+        return
     name = run.intent.signature if run.intent else ""
     run.outcome = RunOutcome.UNKNOWN
     run.error = (

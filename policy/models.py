@@ -71,6 +71,9 @@ class Intent(models.Model):
         self.consecutive_failures = standing.failures_in_a_row
         self.recent_outcomes = [list(outcome) for outcome in standing.window]
 
+    def last_move_id(self) -> int | None:
+        return self.transitions.order_by("pk").values_list("pk", flat=True).last()
+
     def children(self) -> list["Intent"]:
         return [part.child for part in self.parts.select_related("child").order_by("position")]
 

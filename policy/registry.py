@@ -1,6 +1,6 @@
 """The one writer of intents: evidence, manual moves, composites and thresholds."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from django.db import transaction
 from django.dispatch import Signal
@@ -86,10 +86,10 @@ def drop_to_canary(
 
 
 @transaction.atomic
-def withdraw_demotion(intent: Intent, *, reasons: Collection[str]) -> None:
-    """Undo a drop to canary whose cause proved false, if that was the intent's last move."""
+def withdraw_demotion(intent: Intent, transition_id: int) -> None:
+    """Undo a drop to canary whose cause proved false, if that is still the intent's last move."""
     intent = _locked(intent)
-    if intent.last_transition_reason in reasons and not intent.frozen:
+    if intent.last_move_id() == transition_id and not intent.frozen:
         _move(intent, Move(Stage.STABLE, "failure_withdrawn"), "emerge")
 
 
@@ -204,8 +204,8 @@ def _save_evidence(intent: Intent) -> None:
 def _assess(intent: Intent, limits: Thresholds, actor: str) -> None:
     if intent.frozen or intent.composite:
         return
-    # This ends: a move down empties the standing.
-    while move := next_move(Stage(intent.stage), intent.standing.within(limits), limits):
+    # One step at a time, so that nothing becomes stable without an outcome in canary.
+    if move := next_move(Stage(intent.stage), intent.standing.within(limits), limits):
         _move(intent, move, actor)
 
 

@@ -157,3 +157,36 @@ def test_counters_are_exact_under_threads():
 
     assert (stored().attempts, stored().successes, stored().standing.attempts) == (125, 125, 125)
     assert [stage for stage, _ in moves()] == ["canary", "stable"]
+
+
+def test_unfreezing_judges_the_evidence_that_came_meanwhile_and_skips_no_stage():
+    attempt("+")
+    registry.set_frozen(SALES, True, actor="api")
+    attempt(STABLE)
+
+    assert registry.set_frozen(SALES, False, actor="api").stage == "canary"
+
+
+def test_a_composite_is_not_dropped_below_its_children(report):
+    attempt(STABLE, STOCK)
+
+    assert registry.drop_to_canary(report, reason="bridge_broken").stage == "stable"
+
+
+def test_a_withdrawn_demotion_restores_stable_once():
+    demotion = registry.drop_to_canary(attempt(STABLE), reason="bridge_broken").last_move_id()
+
+    registry.withdraw_demotion(stored(), demotion)
+    registry.withdraw_demotion(stored(), demotion)
+
+    assert moves()[2:] == [("canary", "bridge_broken"), ("stable", "failure_withdrawn")]
+
+
+@pytest.mark.parametrize("since", ["--", "--" + CANARY, "frozen"])
+def test_a_demotion_is_not_withdrawn_over_what_happened_since(since):
+    demotion = registry.drop_to_canary(attempt(STABLE), reason="bridge_broken").last_move_id()
+    later = registry.set_frozen(SALES, True, actor="api") if since == "frozen" else attempt(since)
+
+    registry.withdraw_demotion(later, demotion)
+
+    assert stored().stage == later.stage != "stable"

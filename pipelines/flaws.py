@@ -1,0 +1,48 @@
+"""What reading alone finds wrong with a pipeline that loads."""
+
+import ast
+import builtins
+
+from journal.redaction import holds_secret
+from pipelines.definitions import Definition, Text
+from runners.kernel import scopes
+
+_ALWAYS_DEFINED = {*dir(builtins), "__file__", "__class__"}
+
+
+def flaws_of(text: Text) -> list[str]:
+    flaws = []
+    if holds_secret(text.source) or holds_secret(text.metadata_text):
+        flaws.append("It would hold a secret. Read that from an environment variable.")
+    found = [mention for mention in scopes.mentions(ast.parse(text.source)) if mention.is_global]
+    bound = {mention.name for mention in found if mention.binds}
+    undefined = {mention.name for mention in found} - bound - _ALWAYS_DEFINED
+    if undefined and "*" not in bound:
+        flaws.append(f"It uses {_listed(undefined)}, which nothing defines.")
+    return flaws + stubs_in(text)
+
+
+def stubs_in(text: Text) -> list[str]:
+    return [
+        f"{function.name} is a stub."
+        for function in ast.parse(text.source).body
+        if isinstance(function, ast.FunctionDef)
+        and function.name.startswith(("run_", "verify_"))
+        and any(
+            isinstance(statement, ast.Raise) and "NotImplemented" in ast.unparse(statement)
+            for statement in function.body
+        )
+    ]
+
+
+def ignored_arguments(definition: Definition) -> list[str]:
+    """An argument that is taken and never read gets west the answer for east."""
+    if definition.reads is None or not (
+        unread := {*definition.parameters.names} - definition.reads
+    ):
+        return []
+    return [f"It takes {_listed(unread)}, which it never reads."]
+
+
+def _listed(names: set[str]) -> str:
+    return ", ".join(f"`{name}`" for name in sorted(names))
