@@ -7,7 +7,6 @@ from pydantic import BaseModel
 
 from connectors import folders
 from journal.errors import InvalidInputError
-from journal.redaction import redact, redact_json
 from pipelines import synthesis
 
 
@@ -25,11 +24,11 @@ def brief_for(connector: str) -> Brief:
         jobs=synthesis.waiting(connector), instructions=render_to_string("connectors/synthesis.txt")
     )
     try:
-        brief.notes = redact(folders.notes_of(connector))
+        brief.notes = folders.notes_of(connector)
     except InvalidInputError as error:
         brief.problems.append(str(error))
     try:
-        brief.synthesis_hints = redact_json(folders.hints_of(connector))
+        brief.synthesis_hints = folders.hints_of(connector)
     except InvalidInputError as error:
         brief.problems.append(str(error))
     return brief

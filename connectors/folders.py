@@ -1,13 +1,15 @@
 """The files of a connector that are not pipelines: its notes and its synthesis hints."""
 
+import functools
 from pathlib import Path
 from typing import Any
 
 from django.conf import settings
 
 from journal.errors import InvalidInputError, NotFoundError
+from journal.redaction import redact, redact_json
 from pipelines import files
-from pipelines.definitions import parse_yaml
+from pipelines.definitions import LARGEST, parse_yaml
 from policy.models import Intent
 from policy.signatures import CONNECTOR
 
@@ -32,18 +34,37 @@ def existing(name: str) -> str:
 
 
 def notes_of(connector: str) -> str:
-    return files.read_text(_folder(connector) / "NOTES.md")
+    """With its secrets taken out."""
+    path = _folder(connector) / "NOTES.md"
+    try:
+        return _redacted(_text_of(path))
+    except InvalidInputError as error:
+        raise InvalidInputError(f"{path} is not used: {error}") from None
 
 
 def hints_of(connector: str) -> dict[str, Any]:
     path = _folder(connector) / "synthesis_hints.yaml"
     try:
-        hints = parse_yaml(files.read_text(path))
+        hints = parse_yaml(_text_of(path))
     except InvalidInputError as error:
         raise InvalidInputError(f"{path} is not used: {error}") from None
     if not isinstance(hints, dict | None):
         raise InvalidInputError(f"{path} is not used: it must be a mapping of names to hints.")
-    return hints or {}
+    redacted: dict[str, Any] = redact_json(hints or {})
+    return redacted
+
+
+# Every search reads every connector's notes, and they seldom change.
+_redacted = functools.lru_cache(maxsize=256)(redact)
+
+
+def _text_of(path: Path) -> str:
+    text = files.read_text(path)
+    if len(text) > LARGEST:
+        raise InvalidInputError("It is over 1 MiB. Shorten it.")
+    if "\0" in text:
+        raise InvalidInputError("It is not UTF-8 text. Save it as UTF-8.")
+    return text
 
 
 def _folder(connector: str) -> Path:

@@ -1,9 +1,8 @@
 """Finding the pipelines and notes that a few words are about, within a budget."""
 
-import contextlib
-import functools
-import operator
+import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,16 +10,20 @@ from django.db.models import Q
 from pydantic import BaseModel
 
 from connectors import folders
+from connectors.words import hits, query_words
 from journal.errors import EmergeError, InvalidInputError
-from journal.redaction import redact
 from pipelines import edits, plans
+from pipelines.models import ANYWHERE, Version
 from policy.lifecycle import Stage
 from policy.models import Intent
 from runners.places import Place
 
 BUDGET = 6000
-_MOST_INTENTS, _MOST_NOTES, _MOST_WORDS, _LONGEST_TEXT = 10, 4, 16, 400
-_FILLER = {"a", "an", "and", "by", "for", "from", "in", "of", "on", "the", "to", "with"}
+_MOST_INTENTS, _MOST_NOTES, _MOST_WARNINGS, _LONGEST_TEXT = 10, 4, 2, 400
+# No one pipeline may crowd out the others.
+_LONGEST_MATCH = 2500
+_PASSAGE_END = re.compile(r"\n\s*\n|\n(?=(?:[-*+|]|\d+[.)]|#+) )")
+_HEADING = re.compile(r"#+ +(.*)\n?")
 
 
 class Match(BaseModel):
@@ -36,11 +39,14 @@ class Match(BaseModel):
     # The values that it always uses.
     fixed: dict[str, Any] = {}
     children: list[str] = []
+    # The resource that has its `args` and `fixed`, where they are too long to give here.
+    details: str = ""
 
 
 class Note(BaseModel):
     connector: str
     text: str
+    heading: str = ""
 
 
 class Found(BaseModel):
@@ -48,46 +54,57 @@ class Found(BaseModel):
     notes: list[Note]
     # How many more intents matched than are listed.
     left_out: int
+    # Notes that could not be searched.
+    warnings: list[str] = []
 
 
 def find(query: str, place: Place) -> Found:
     """With no words, the most trusted and most recently used."""
     edits.take_up_all()
-    words = sorted(_words(query))[:_MOST_WORDS]
-    conditions = (Q(signature__icontains=w) | Q(description__icontains=w) for w in words)
-    candidates = Intent.objects.filter(
-        functools.reduce(operator.or_, conditions, Q())
-    ).recent_first()
-    ready = set(
-        Intent.objects.filter(Q(versions__state="active") | Q(composite=True)).values_list(
-            "pk", flat=True
-        )
-    )
-    scored = [
-        (
-            2 * _hits(words, signature) + _hits(words, description),
-            pk in ready,
-            Stage(stage).rank,
-            pk,
-        )
-        for pk, signature, description, stage in candidates.values_list(
-            "pk", "signature", "description", "stage"
-        )
-    ]
-    ranked = sorted(
-        (row for row in scored if row[0] or not words), key=lambda row: row[:3], reverse=True
-    )
-
+    words = query_words(query)
+    ranked = _ranked(words, place)
     found = Found(pipelines=[], notes=[], left_out=len(ranked))
-    notes = sorted(_notes(words), key=lambda pair: -pair[0])
-    found.notes = [note for _, note in notes[:_MOST_NOTES]]
-    best = Intent.objects.in_bulk([row[3] for row in ranked[:_MOST_INTENTS]])
-    for *_, pk in ranked[:_MOST_INTENTS]:
+    notes, problems = _notes(words)
+    if problems:
+        found.warnings = [problem[-_LONGEST_TEXT:] for problem in problems[:_MOST_WARNINGS]]
+    for note in notes[:_MOST_NOTES]:
+        found.notes.append(note)
+        if _size(found) > BUDGET // 2:
+            found.notes.pop()
+    best = Intent.objects.in_bulk(ranked[:_MOST_INTENTS])
+    for pk in filter(best.__contains__, ranked[:_MOST_INTENTS]):
         found.pipelines.append(_match(best[pk], place))
-        if len(found.model_dump_json(exclude_unset=True)) > BUDGET:
+        if _size(found) > BUDGET:
             found.pipelines.pop()
+            break
     found.left_out -= len(found.pipelines)
     return found
+
+
+def _ranked(words: list[str], place: Place) -> list[int]:
+    """More words first, then one that runs here, then rarer words, then the higher stage."""
+    serving = Version.objects.active().filter(
+        place_key__in=[place.key, ANYWHERE], suspended_reason=""
+    )
+    runnable = Intent.objects.filter(Q(pk__in=serving.values("intent")) | Q(composite=True))
+    ready = set(runnable.values_list("pk", flat=True))
+    rows = Intent.objects.recent_first().values_list("pk", "signature", "description", "stage")
+    matches = []
+    for pk, signature, description, stage in rows:
+        named = hits(words, signature)
+        if (every := named | hits(words, description)) or not words:
+            matches.append((pk, named, every, stage))
+    uses = Counter(word for _, _, every, _ in matches for word in every)
+    scores = {
+        pk: (
+            len(every),
+            pk in ready,
+            sum((2 if word in named else 1) / uses[word] for word in sorted(every)),
+            Stage(stage).rank,
+        )
+        for pk, named, every, stage in matches
+    }
+    return sorted(scores, key=scores.__getitem__, reverse=True)
 
 
 def _match(intent: Intent, place: Place) -> Match:
@@ -114,27 +131,53 @@ def _match(intent: Intent, place: Place) -> Match:
         match.children = [child.intent.signature for child in plan.children]
     elif isinstance(fixed := plan.definition.metadata.get("fixed"), dict):
         match.fixed = fixed
+    if _size(match) > _LONGEST_MATCH:
+        uris = (leaf.intent.signature.replace(".", "/", 2) for leaf in plan.leaves())
+        details = " ".join(f"pipeline://{uri}" for uri in uris)[:_LONGEST_TEXT]
+        short = match.model_dump(exclude_unset=True, exclude={"args", "fixed", "children"})
+        return Match(**short, details=details)
     return match
 
 
-def _notes(words: list[str]) -> Iterator[tuple[int, Note]]:
+def _notes(words: list[str]) -> tuple[list[Note], list[str]]:
+    """The passages that have any of the words, best first, and what could not be read."""
+    scored, problems = [], []
     for connector in folders.names() if words else []:
-        with contextlib.suppress(InvalidInputError):
-            for paragraph in re.split(r"\n\s*\n|\n(?=[-*] )", folders.notes_of(connector)):
-                if (hits := _hits(words, paragraph)) and not re.fullmatch(
-                    r"\s*#[^\n]*\s*", paragraph
-                ):
-                    text = redact(paragraph.strip())[:_LONGEST_TEXT]
-                    yield hits + _hits(words, connector), Note(connector=connector, text=text)
+        named = hits(words, connector)
+        try:
+            notes = folders.notes_of(connector)
+        except InvalidInputError as error:
+            problems.append(str(error))
+            continue
+        for heading, passage in _passages(notes):
+            own = hits(words, passage)
+            if every := own | named | hits(words, heading):
+                note = Note(connector=connector, text=_excerpt(passage, own))
+                if heading:
+                    note.heading = heading[:100]
+                scored.append(((len(every), len(own)), note))
+    return [note for _, note in sorted(scored, key=lambda pair: pair[0], reverse=True)], problems
 
 
-def _words(text: str) -> set[str]:
-    """In lower case, and without a plural's s."""
-    words = set(re.findall(r"[^\W_]+", text.lower())) - _FILLER
-    return {word.removesuffix("s") if len(word) > 3 else word for word in words}
+def _passages(notes: str) -> Iterator[tuple[str, str]]:
+    """Each paragraph, list item and table row, with the heading above it."""
+    heading = ""
+    for passage in map(str.strip, _PASSAGE_END.split(notes)):
+        if title := _HEADING.match(passage):
+            heading, passage = title[1].strip(), passage[title.end() :].strip()
+        if passage:
+            yield heading, passage
 
 
-def _hits(words: list[str], text: str) -> int:
-    # Chinese and Japanese have no spaces between their words.
-    own, lowered = _words(text), text.lower()
-    return sum(word in own or (not word.isascii() and word in lowered) for word in words)
+def _excerpt(passage: str, words: set[str]) -> str:
+    if len(passage) <= _LONGEST_TEXT:
+        return passage
+    first = min((passage.lower().find(word) for word in words), default=0)
+    start = max(0, first - _LONGEST_TEXT // 4)
+    end = start + _LONGEST_TEXT
+    return f"{'…' if start else ''}{passage[start:end]}{'…' if end < len(passage) else ''}"
+
+
+def _size(model: BaseModel) -> int:
+    """As long as it is in a reply's text."""
+    return len(json.dumps(model.model_dump(exclude_unset=True), ensure_ascii=False))

@@ -8,7 +8,6 @@ from mcp import types
 
 from connectors import briefs, catalog, folders
 from journal.errors import InvalidInputError, NotFoundError
-from journal.redaction import redact
 from pipelines import edits, versions
 from pipelines.definitions import definition_of
 from pipelines.models import Version
@@ -117,6 +116,4 @@ def _connector(connector: str, view: str) -> dict[str, Any] | str:
     table = (
         ["| Intent | Stage | Successes | Description |", "|---|---|---|---|", *rows] if rows else []
     )
-    return "\n\n".join(
-        filter(None, [redact(folders.notes_of(connector)).strip(), "\n".join(table)])
-    )
+    return "\n\n".join(filter(None, [folders.notes_of(connector).strip(), "\n".join(table)]))

@@ -65,7 +65,12 @@ def icc_exec(given: ExecInput, caller: Caller) -> CodeResult | PipelineResult:
     call = Call(caller, caller.place(given.target_profile), given.idempotency_key)
     signature = Signature.parse(given.intent_signature) if given.intent_signature else None
     pipeline = Signature.parse(given.base_pipeline_id) if given.base_pipeline_id else None
-    path, text = "", given.code
+    path, text = "", given.code.removeprefix("\ufeff")
+    if given.result_var and not given.result_var.isidentifier():
+        raise InvalidInputError(
+            f"result_var {given.result_var[:100]!r} is not a variable's name, so nothing ran. "
+            "Assign the value to a variable, and name that."
+        )
     if given.script_ref and text.strip():
         raise InvalidInputError("Send code or script_ref, not both.")
     if given.script_ref:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import io
 import linecache
 import traceback
@@ -18,6 +19,13 @@ def remember_source(filename: str, source: str) -> None:
     linecache.cache[filename] = (len(source), None, lines, filename)
 
 
+def parse(source: str, filename: str) -> ast.Module:
+    """As `ast.parse`, whose own frame would head the traceback of every syntax error."""
+    tree = compile(source, filename, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+    assert isinstance(tree, ast.Module)
+    return tree
+
+
 def describe(error: BaseException, filename: str) -> dict[str, Any]:
     report = traceback.TracebackException.from_exception(error)
     frames = [frame for frame in report.stack if not frame.filename.startswith(_MACHINERY)]
@@ -29,10 +37,11 @@ def describe(error: BaseException, filename: str) -> dict[str, Any]:
     message = error.msg if isinstance(error, SyntaxError) else str(report)
     if kind == "EOFError" and message == "EOF when reading a line":
         message += ". Nobody can answer input() here, so pass the value in script_args."
+    ours = type(error).__module__.startswith(f"{__package__}.")
     return {
         "kind": kind,
         "summary": printable(f"{kind}: {message}"[:2000] if message else kind),
-        "traceback": printable("".join(report.format())[-_LONGEST:]),
+        "traceback": "" if ours else printable("".join(report.format())[-_LONGEST:]),
         "line": lines[-1] if lines else None,
     }
 

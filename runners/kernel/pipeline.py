@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import contextvars
 import functools
 import gc
@@ -115,7 +114,7 @@ class PipelineRunner:
 
 @functools.lru_cache(maxsize=256)
 def _compiled(source: str, filename: str) -> tuple[CodeType, bool]:
-    tree = ast.parse(source, filename)
+    tree = failures.parse(source, filename)
     imported = statements.packages_in(tree)
     alters_modules = any(
         name in imported and not altered.startswith(_PUT_BACK)

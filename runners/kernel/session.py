@@ -69,7 +69,7 @@ class Session:
         failures.remember_source(filename, code)
         with _deep_syntax():
             try:
-                tree = ast.parse(code, filename)
+                tree = failures.parse(code, filename)
                 compiled = _compile(tree, filename)
                 found = scopes.mentions(tree)
             except (SyntaxError, ValueError, RecursionError, MemoryError) as error:

@@ -8,6 +8,7 @@ import pytest
 
 from tests.agent import Agent
 from tests.daemon import wait_until
+from tests.mcp_endpoint import wire
 
 # A plain child, one that left the session, one with no environment, and an orphan of each kind.
 FAMILY = """
@@ -123,17 +124,12 @@ def test_a_killed_daemon_leaves_no_orphan_repeats_nothing_and_serves_the_same_cl
         )
         with Agent(daemon) as doomed:
             family = [*family_of(agent), *family_of(doomed)]
-        hanging = {"code": "open('hanging', 'a').write('x')\nwhile True: pass"}
         pool.submit(
-            daemon.http.post,
-            "/mcp",
-            headers={"Accept": "application/json", "X-Emerge-Session": doomed.session},
-            json={
-                "jsonrpc": "2.0",
-                "id": 1,
-                "method": "tools/call",
-                "params": {"name": "icc_exec", "arguments": hanging},
-            },
+            wire.call,
+            daemon,
+            "icc_exec",
+            headers={"X-Emerge-Session": doomed.session},
+            code="open('hanging', 'a').write('x')\nwhile True: pass",
         )
         wait_until(lambda: [path.read_text() for path in daemon.project.glob("hanging")] == ["x"])
         family += psutil.Process(daemon.pid).children(recursive=True)

@@ -9,6 +9,7 @@ import pytest
 
 from tests.agent import Agent
 from tests.conftest import require
+from tests.mcp_endpoint import wire
 
 WHERE = "import os, sys; __result = [os.getcwd(), sys.prefix]"
 
@@ -100,12 +101,7 @@ def test_settings_choose_the_interpreter_the_roots_and_the_session(start_daemon,
     make_venv(daemon.project / ".venv")
     for folder in (tmp_path, daemon.project):
         (folder / "where.py").write_text(WHERE)
-    call = {"name": "icc_exec", "arguments": {"code": "unnamed = 1"}}
-    daemon.http.post(
-        "/mcp",
-        headers={"Accept": "application/json"},
-        json={"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call},
-    )
+    wire.call(daemon, "icc_exec", code="unnamed = 1")
 
     with Agent(daemon, session="mine") as agent:
         assert agent.exec("__result = unnamed")["result"] == 1

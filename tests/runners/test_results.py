@@ -168,6 +168,7 @@ def test_a_syntax_error_names_its_line_runs_nothing_and_is_no_evidence(caller, b
 
     assert reply["error_class"] in ("SyntaxError", "IndentationError")
     assert (reply["failed_line"], reply["stdout"]) == (2, "")
+    assert reply["traceback"].count("File ") == 1
     assert caller.intent(signature)["attempts"] == attempts
 
 

@@ -1,0 +1,45 @@
+"""Matching a few words against text."""
+
+import re
+import unicodedata
+
+_MOST = 16
+_FILLER = re.compile(
+    "a|an|and|are|at|be|by|can|do|for|from|how|i|in|is|it|me|my|of|on|or|our|please|that|the|this"
+    "|to|we|what|which|with"
+)
+# Chinese and Japanese have no spaces between their words, so each pair of characters is one.
+_UNSPACED = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]+")
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_ENDING = re.compile(r"(?<=\w{3})(?:ies|ied|ing|ed|es|(?<!s)s|e|y)$")
+
+
+def query_words(query: str) -> list[str]:
+    return words_of(query)[:_MOST]
+
+
+def words_of(text: str) -> list[str]:
+    """Each once, in order, without case or ending, so that Queries matches query."""
+    text = _HUMP.sub(" ", text)
+    if not text.isascii():
+        text = _UNSPACED.sub(_pairs, unicodedata.normalize("NFKC", text))
+    words = re.findall(r"[^\W_]+", text.casefold())
+    return list(dict.fromkeys(_stem(word) for word in words if not _FILLER.fullmatch(word)))
+
+
+def hits(words: list[str], text: str) -> set[str]:
+    """Those of the words that the text has."""
+    # Most texts have none, and this finds that out without splitting them.
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    possible = {word for word in words if word in folded}
+    return possible and possible.intersection(words_of(text))
+
+
+def _stem(word: str) -> str:
+    """Two rounds take settings to sett, where one takes setting."""
+    return _ENDING.sub("", _ENDING.sub("", word))
+
+
+def _pairs(match: re.Match[str]) -> str:
+    run = match[0]
+    return f" {' '.join(run[at : at + 2] for at in range(max(len(run) - 1, 1)))} "
