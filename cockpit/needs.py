@@ -2,10 +2,8 @@
 
 from dataclasses import dataclass
 
-from django.db.models import Q
-
 from pipelines import files
-from pipelines.models import Run, RunOutcome, Version, VersionState
+from pipelines.models import Run, RunOutcome, Version
 
 MOST_OF_A_KIND = 5
 
@@ -28,7 +26,7 @@ class Needs:
 
 def needs() -> Needs:
     lost = Run.objects.filter(outcome=RunOutcome.UNKNOWN).exclude(intent=None)
-    held = Version.objects.current().filter(Q(state=VersionState.PENDING) | ~Q(suspended_reason=""))
+    held = Version.objects.waiting()
     runs = list(lost.select_related("intent").order_by("-pk")[:MOST_OF_A_KIND])
     versions = held.select_related("intent").order_by("state", "-pk")[:MOST_OF_A_KIND]
     waiting = [Waiting(v, next(iter(files.paths_of(v).values()), "")) for v in versions]

@@ -25,6 +25,7 @@ CALLS = {
     PING: Caller.ping,
     "icc_exec": Caller.exec,
     "bridged call": Caller.bridged,
+    "icc_exec, no two alike": Caller.exec_unalike,
     UNSIGNED: Caller.exec_unsigned,
 }
 
@@ -48,15 +49,15 @@ def main(rounds, intents, idle_seconds):
         for name, value, limit, unit in checks
     ]
     click.echo()
-    say_table(["Target", "Measured", "Limit", "Verdict"], rows)
+    say_table(["Target, on the worse daemon", "Measured", "Limit", "Verdict"], rows)
     missed = sum(row[-1] == "MISSED" for row in rows)
     click.echo(f"\n{missed} of {len(rows)} targets MISSED." if missed else "\nAll targets met.")
 
 
 def started_with(count, stack):
     daemon = Daemon(stack.enter_context(tempfile.TemporaryDirectory(prefix="emerge-bench-")))
-    # The intent that is timed makes up the number.
-    history.fill(daemon, count - 1)
+    # The two intents that are timed make up the number.
+    history.fill(daemon, count - 2)
     return stack.enter_context(daemon)
 
 
@@ -65,15 +66,16 @@ def time_calls(daemons, rounds):
     times, shuffler = defaultdict(list), random.Random(0)
     with ExitStack() as stack:
         callers = {n: stack.enter_context(closing(Caller(d))) for n, d in daemons.items()}
-        for count, caller in callers.items():
+        for caller in callers.values():
             caller.teach()
-            assert daemons[count].http.get("/api/status").json()["intent_count"] == count
         turns = [(count, name) for count in callers for name in CALLS]
         for number in range(-WARM_UP_ROUNDS, rounds):
             for count, name in shuffler.sample(turns, len(turns)):
                 took = CALLS[name](callers[count])
                 if number >= 0:
                     times[count, name].append(took)
+    for count, daemon in daemons.items():
+        assert daemon.http.get("/api/status").json()["intent_count"] == count
     return times
 
 
@@ -100,8 +102,8 @@ def show_times(times, rounds):
 def speed_checks(times, many):
     for name in (name for name in CALLS if name not in (PING, UNSIGNED)):
         small, large = in_pings(times, FEW, name), in_pings(times, many, name)
-        yield f"{name} against ping, the worse daemon", max(small, large), MOST_PINGS, "x"
-        yield f"{name}, {many:,} intents against {FEW}", large / small, MOST_SLOWDOWN, "x"
+        yield f"{name}: against ping", max(small, large), MOST_PINGS, "x"
+        yield f"{name}: {many:,} intents against {FEW}", large / small, MOST_SLOWDOWN, "x"
 
 
 def idle_checks(daemons, seconds):
@@ -110,18 +112,25 @@ def idle_checks(daemons, seconds):
     families = {n: [parent, *parent.children(recursive=True)] for n, parent in parents.items()}
     before = {count: cpu_seconds(family) for count, family in families.items()}
     time.sleep(seconds)
-    rows, checks = [], []
+    rows, figures = [], []
     for count, family in families.items():
         cpu = (cpu_seconds(family) - before[count]) / seconds * 100
-        own, *children = (process.memory_info().rss / 1e6 for process in family)
-        others = " + ".join(f"{size:.0f}" for size in children)
-        rows.append([count, f"{cpu:.2f}%", f"{own:.0f} MB", f"{others} MB"])
-        whole = f"with children, {count:,} intents"
-        checks.append((f"Idle CPU {whole}", cpu, MOST_CPU_PERCENT, "%"))
-        checks.append((f"Idle RSS {whole}", own + sum(children), MOST_MB, " MB"))
+        own, *children = (process.memory_full_info() for process in family)
+        resident = " + ".join(f"{child.rss / 1e6:.0f}" for child in children)
+        # Adding up RSS would count the interpreter that they share once for each.
+        alone, private = own.rss / 1e6, sum(child.uss for child in children) / 1e6
+        rows.append(
+            [count, f"{cpu:.2f}%", f"{alone:.0f} MB", f"{resident} MB", f"{private:.0f} MB"]
+        )
+        figures.append((cpu, alone, alone + private))
     click.echo(f"\nIdle for {seconds} s, after those calls")
-    say_table(["Intents", "CPU of all", "Daemon's RSS", "Children's RSS"], rows)
-    return checks
+    say_table(["Intents", "CPU of all", "Daemon's RSS", "Children's RSS", "Of it private"], rows)
+    cpu, alone, together = map(max, zip(*figures, strict=True))
+    return [
+        ("Idle CPU: with children", cpu, MOST_CPU_PERCENT, "%"),
+        ("Idle memory: the daemon", alone, MOST_MB, " MB"),
+        ("Idle memory: with children's private", together, MOST_MB, " MB"),
+    ]
 
 
 def cpu_seconds(processes):

@@ -24,6 +24,7 @@ class Caller:
             "MCP-Protocol-Version": PROTOCOL,
         }
         self._numbers = itertools.count(3)
+        self._tails = itertools.cycle(itertools.product([" + 0", " - 0", " * 1"], repeat=8))
 
     def close(self):
         self._connection.close()
@@ -45,6 +46,13 @@ class Caller:
         assert "shortcut" in reply, reply
         return took
 
+    def exec_unalike(self):
+        """No two lines have the same form, so Emerge keeps looking for a pipeline in vain."""
+        tail = "".join(next(self._tails))
+        took, reply = self._exec_line(tail, intent_signature="bench.read.unalike")
+        assert "shortcut" not in reply, reply
+        return took
+
     def exec_unsigned(self):
         return self._exec_line()[0]
 
@@ -54,9 +62,10 @@ class Caller:
         assert (reply["bridge_promoted"], reply["rows"]) == (True, [{"double": number * 2}]), reply
         return took
 
-    def _exec_line(self, **arguments):
+    def _exec_line(self, tail="", **arguments):
         number = next(self._numbers)
-        took, reply = self._tool(code=f'__result = [{{"double": {number} * 2}}]', **arguments)
+        code = f'__result = [{{"double": {number} * 2{tail}}}]'
+        took, reply = self._tool(code=code, **arguments)
         assert reply["result"] == [{"double": number * 2}], reply
         return took, reply
 

@@ -276,3 +276,16 @@ def test_with_no_daemon_a_command_says_how_to_start_one(new_daemon):
 
     assert failed.returncode == 1
     assert "emerge serve" in json.loads(failed.stdout)["error"]
+
+
+def test_a_composite_is_typed_by_its_children_and_shows_each_answer(agent, emerge):
+    children = [
+        write_by_hand(agent, "read.balance", returning([{"balance": 9}]), {}),
+        write_by_hand(agent, "write.pay", PAY, PAY_ARGS),
+    ]
+    both = agent.signature("workflow.both")
+    agent.call("icc_compose", intent_signature=both, children=children)
+
+    printed = emerge("run", both, "--arg", "amount=7")
+
+    assert printed == 'balance\n      9\n{\n  "ok": true,\n  "paid": 7\n}\n'
