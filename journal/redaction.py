@@ -10,7 +10,7 @@ import os
 import re
 import symtable
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from django.conf import settings
@@ -58,13 +58,32 @@ def secrets_in(text: str) -> set[str]:
     return {text[start:end] for start, end in _find(text)}
 
 
+def redact_copies(value: Any, secrets: Collection[str]) -> Any:
+    """Take secrets that were found elsewhere out of each string in a JSON value."""
+    if isinstance(value, dict):
+        return {key: redact_copies(item, secrets) for key, item in value.items()}
+    if isinstance(value, list):
+        return [redact_copies(item, secrets) for item in value]
+    if isinstance(value, str):
+        for secret in sorted(secrets, key=len, reverse=True):
+            if _is_distinctive(secret):
+                value = value.replace(secret, _known_secrets().get(secret, _SECRET_MARK))
+    return value
+
+
+def _is_distinctive(secret: str) -> bool:
+    """A password such as "postgres" is also a word, so it goes only where a password stands."""
+    if len(secret) >= _UNMISTAKABLE:
+        return True
+    return len(secret) >= _SHORTEST_VARIABLE and not _WORD.fullmatch(secret)
+
+
 def _find(text: str) -> dict[Span, str]:
     known = _known_secrets()
     certain = dict.fromkeys(secret_patterns.by_shape(text), _TOKEN_MARK)
     likely = dict.fromkeys(secret_patterns.by_context(text), _SECRET_MARK)
     for secret, mark in known.items():
-        # A password such as "postgres" is also a word, so it goes only where a password stands.
-        if secret in text and (len(secret) >= _UNMISTAKABLE or not _WORD.fullmatch(secret)):
+        if secret in text and _is_distinctive(secret):
             spans = (match.span() for match in re.finditer(re.escape(secret), text))
             (certain if len(secret) >= _UNMISTAKABLE else likely).update(dict.fromkeys(spans, mark))
     if likely and _is_python(text):

@@ -97,7 +97,7 @@ def run_unless_bridged(
 def run_code(submission: Submission, call: Call) -> CodeResult:
     code, signature, started = submission.code, submission.signature, time.monotonic()
     reply, restart = sessions.execute(call.caller.session, call.place, code)
-    run = _run_of(code, reply, call)
+    run = _run_of(code, reply.for_the_record(), call)
     run.duration_ms = (time.monotonic() - started) * 1000
     result = _result_of(reply, restart)
     if call.key:

@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
+
+from journal.redaction import redact_copies
 
 
 class Failure(BaseModel):
@@ -46,3 +48,13 @@ class Reply(BaseModel):
     lost: list[str] = []
     # From `unload`.
     reusable: bool = False
+    # Those that the caller's session has shown, by which a bare copy of one is known.
+    secrets: frozenset[str] = Field(frozenset(), exclude=True, repr=False)
+
+    def for_the_record(self) -> "Reply":
+        """Without the session's secrets in its output, its result and its failure."""
+        if not self.secrets:
+            return self
+        shown = self.model_dump(include={"stdout", "stderr", "failure", "value"})
+        hidden = Reply(**redact_copies(shown, self.secrets))
+        return self.model_copy(update={name: getattr(hidden, name) for name in shown})

@@ -57,9 +57,10 @@ class _Kernel:
             reply.failure.summary += (
                 " The next call gets a new kernel, with the names as they were before this one."
             )
+        self._secrets |= secrets_in(f"{code.text}\n{code.args!r}" if code.args else code.text)
         if reply.checkpoint:
-            self._secrets |= secrets_in(code.text) | secrets_in(repr(code.args))
             self._save(reply.checkpoint)
+        reply.secrets = frozenset(self._secrets)
         return reply, restart
 
     def end(self) -> None:

@@ -193,6 +193,8 @@ class Ledger:
                 imports = statements.packages_in(ast.parse(entry.source) if entry else tree)
                 if name in imports:
                     self._module_settings[altered] = imports[name]
+            elif type(module := self._namespace.get(name)) is ModuleType:
+                self._module_settings[altered] = module.__name__.partition(".")[0]
             elif self._namespace.get(name) is decimal.getcontext():
                 self._module_settings[altered] = "decimal"
 

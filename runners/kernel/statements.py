@@ -159,7 +159,9 @@ def alterations(tree: ast.AST, *, objects: Container[str] = ()) -> Iterator[tupl
         elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
             called = node.value.func
             verb = getattr(called, "attr", None) or getattr(called, "id", "")
-            if _SETTER.match(verb):
+            if verb in ("setattr", "delattr") and node.value.args:
+                yield _root(node.value.args[0]), ast.unparse(node)
+            elif _SETTER.match(verb):
                 yield _root(called), ast.unparse(called)
             elif verb in _MUTATORS and (
                 isinstance(getattr(called, "value", None), (ast.Attribute, ast.Subscript))

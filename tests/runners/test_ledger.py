@@ -70,6 +70,8 @@ def test_steady_names_are_lent_in_order(last_of, calls, prelude):
         (["import random\nrandom.seed(1)", "import random\nrandom.random()"], "random.seed"),
         (["import decimal\nc = decimal.getcontext()\nc.prec = 3", "import decimal"], "c.prec"),
         (["import store\nstore.put(1)", "import store\nstore.count()"], "`store`"),
+        (["import math\nm = math\nm.pi = 3", "math.pi"], "m.pi"),
+        (["import math\nsetattr(math, 'pi', 3)", "math.pi"], "setattr"),
         (["import noisy"] * 2, "importing `noisy`"),
     ],
 )

@@ -107,7 +107,9 @@ def test_secrets_are_never_stored(start_daemon):
             agent.signature("read.secret"),
             script_args={"api_key": secrets[2]},
         )
-        agent.exec("pair = ('bob', password)")
+        assert agent.exec("pair = ('bob', password); print(pair)")["stdout"].count(secrets[0]) == 1
+        assert agent.exec("pass", result_var="given")["result"] == secrets[2]
+        agent.fails("icc_exec", code="int(password)")
         restart(agent)
 
         reply = agent.exec("__result = len(login)")
