@@ -9,7 +9,7 @@ from django.conf import settings
 from journal.errors import InvalidInputError, NotFoundError
 from journal.redaction import redact, redact_json
 from pipelines import files
-from pipelines.definitions import LARGEST, parse_yaml
+from pipelines.yaml_text import LARGEST, parse_yaml
 from policy.models import Intent
 from policy.signatures import CONNECTOR
 

@@ -8,19 +8,16 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-import yaml
-from pydantic_core import to_jsonable_python
-
 from journal.errors import InvalidInputError
 from pipelines.argument_reads import ArgumentReads
 from pipelines.arguments import PREVIOUS_RESULT, Parameters
 from pipelines.effects import change_in_code
 from pipelines.models import Version
 from pipelines.steps import StepPipeline
+from pipelines.yaml_text import LARGEST, NO_BREAK_SPACE, parse_yaml
 from policy.signatures import Mode, Signature
 from runners.kernel import scopes
 
-LARGEST = 2**20
 _RESULT_NAMES = {"read": "rows", "write": "action_result"}
 _OWN_VERDICT = re.compile(r"\baction_result(\['ok'\]|\.get\('ok'(, \w+)?\))")
 
@@ -93,6 +90,20 @@ def definition_of(version: Version) -> Definition:
 @functools.lru_cache(maxsize=512)
 def load(signature: Signature, text: Text) -> Definition:
     """Read a pipeline without running any of it, or say what is wrong with it."""
+    try:
+        return _load(signature, text)
+    except InvalidInputError as error:
+        # Nobody can see this one, and it causes errors that point elsewhere.
+        before, found, _ = text.metadata_text.partition(NO_BREAK_SPACE)
+        if not found:
+            raise
+        line = before.count("\n") + 1
+        raise InvalidInputError(
+            f"{error} Line {line} of the YAML holds a no-break space: retype it as a plain one."
+        ) from None
+
+
+def _load(signature: Signature, text: Text) -> Definition:
     if len(text.source) + len(text.metadata_text) > LARGEST:
         raise InvalidInputError("The pipeline is over 1 MiB. Keep data in files of its own.")
     metadata = _metadata(signature, text.metadata_text)
@@ -165,27 +176,6 @@ def _python(
     )
 
 
-def dump_metadata(metadata: dict[str, Any]) -> str:
-    return yaml.safe_dump(metadata, sort_keys=False, allow_unicode=True, width=100)
-
-
-def parse_yaml(text: str) -> Any:
-    """The YAML as JSON values, which is how a worker receives it."""
-    try:
-        document = yaml.safe_load(text)
-        if _size(document, LARGEST) > LARGEST:
-            raise InvalidInputError("The YAML is over 1 MiB once its aliases are expanded.")
-        return to_jsonable_python(document, bytes_mode="base64")
-    except yaml.MarkedYAMLError as error:
-        line = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InvalidInputError(
-            f"The YAML is not valid{line}: {error.problem}. "
-            "Indent with spaces, and quote a value that starts with { or holds a colon."
-        ) from None
-    except (yaml.YAMLError, ValueError, TypeError, RecursionError) as error:
-        raise InvalidInputError(f"The YAML is not valid: {' '.join(str(error).split())}") from None
-
-
 def _metadata(signature: Signature, text: str) -> dict[str, Any]:
     metadata = parse_yaml(text)
     if not isinstance(metadata, dict):
@@ -200,17 +190,6 @@ def _metadata(signature: Signature, text: str) -> dict[str, Any]:
     if not isinstance(portable := metadata.get("portable", False), bool):
         raise InvalidInputError(f"portable is {portable!r}. Write true or false.")
     return metadata
-
-
-def _size(document: object, most: int) -> int:
-    """How many values there are, counting no further than just past `most`."""
-    pending, count = [document], 0
-    while pending and count <= most:
-        value = pending.pop()
-        if isinstance(value, dict | list):
-            pending += value.values() if isinstance(value, dict) else value
-            count += len(value)
-    return count
 
 
 def _parsed(source: str) -> ast.Module:

@@ -74,7 +74,7 @@ def _about_removal(signature: Signature, stem: str) -> str:
     if slot is None:
         return ""
     return (
-        f"{files.path_of(stem, '.*')} is gone or empty, but version {slot.version} still serves. "
+        f"{files.path_of(stem, '.*')} is gone, but version {slot.version} still serves. "
         f"`emerge rollback {signature}` withdraws it."
     )
 

@@ -9,8 +9,9 @@ from pathlib import Path
 from django.conf import settings
 
 from journal.errors import InvalidInputError
-from pipelines.definitions import LARGEST, Text
+from pipelines.definitions import Text
 from pipelines.models import Origin, Slot, Version, VersionState
+from pipelines.yaml_text import LARGEST
 from policy.models import Intent
 from policy.signatures import Signature
 
@@ -46,8 +47,11 @@ def paths_of(version: Version) -> dict[str, str]:
 
 def read(stem: str) -> Text:
     text = Text(*(read_text(path_of(stem, suffix)) for suffix in SUFFIXES))
-    if not text.metadata_text and f"/{PENDING}/" not in stem and path_of(stem, ".yml").exists():
-        raise InvalidInputError("Its YAML ends in .yml. Rename that to .yaml.")
+    if not text.metadata_text and f"/{PENDING}/" not in stem:
+        if path_of(stem, ".yml").exists():
+            raise InvalidInputError("Its YAML ends in .yml. Rename that to .yaml.")
+        if not text.source and path_of(stem, ".yaml").exists():
+            raise InvalidInputError("Its .yaml is empty. List `steps` there, or write the .py.")
     return text
 
 

@@ -10,6 +10,7 @@ from pipelines.definitions import Text
 from pipelines.models import Origin, Version, VersionState
 from pipelines.recording import sample_of
 from pipelines.running import Call
+from pipelines.yaml_text import dump_metadata
 from policy import registry
 from policy.signatures import Signature
 
@@ -26,7 +27,7 @@ def propose(
     signature: Signature, source: str, metadata: dict[str, Any] | str, call: Call, *, actor: str
 ) -> Verdict:
     if isinstance(metadata, dict):
-        metadata = definitions.dump_metadata({"intent_signature": str(signature), **metadata})
+        metadata = dump_metadata({"intent_signature": str(signature), **metadata})
     text = Text.sent(source, metadata)
     definition = definitions.load(signature, text)
     if found := flaws.flaws_of(text) + flaws.ignored_arguments(definition):

@@ -15,8 +15,9 @@ from pipelines.crystallizer import syntax
 from pipelines.crystallizer.body import Body
 from pipelines.crystallizer.parameters import Parameter
 from pipelines.crystallizer.samples import NoPipelineError
-from pipelines.definitions import Text, dump_metadata
+from pipelines.definitions import Text
 from pipelines.shapes import Shape
+from pipelines.yaml_text import dump_metadata
 from policy.signatures import Mode, Signature
 
 _PYTHON_TYPES = {

@@ -41,6 +41,9 @@ def test_a_broken_edit_is_reported_and_the_last_good_version_serves(shop):
         (".py", SALES.encode("utf-16"), "Save it as UTF-8"),
         (".yaml", b"a: 1\n\tb: 2", "YAML is not valid at line 2"),
         (".yaml", b"rollback_or_stop_policy: undo", "Write stop or rollback"),
+        (".yaml", b"a: 1\nb: 2\na: 3", "line 3: 'a' is there twice"),
+        (".yaml", b"```yaml\na: 1\n```", "Markdown fence"),
+        (".yaml", "args:\n\xa0\xa0type: object".encode(), "Line 2 of the YAML holds a no-break"),
     ]:
         path = shop.file(shop.sales, suffix)
         good = path.read_bytes()
@@ -58,8 +61,11 @@ def test_a_misnamed_or_removed_file_is_reported(shop):
     misnamed = shop.file(shop.sales, ".yaml").rename(shop.file(shop.sales, ".yml"))
     assert "Rename that to .yaml" in shop.agent.run(shop.sales, region="west")["warnings"][0]
 
-    misnamed.unlink(), shop.file(shop.sales).unlink()
+    shop.file(shop.sales).unlink()
+    misnamed.rename(shop.file(shop.sales, ".yaml")).write_text("")
+    assert ".yaml is empty" in shop.agent.run(shop.sales, region="west")["warnings"][0]
 
+    shop.file(shop.sales, ".yaml").unlink()
     assert "emerge rollback" in shop.agent.run(shop.sales, region="west")["warnings"][0]
 
 

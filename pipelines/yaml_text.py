@@ -1,0 +1,58 @@
+"""Reading YAML that a person typed, and writing YAML that a person will read."""
+
+from typing import Any
+
+import yaml
+from pydantic_core import to_jsonable_python
+
+from journal.errors import InvalidInputError
+
+LARGEST = 2**20
+NO_BREAK_SPACE = "\xa0"
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses the keys that would silently drop a step or a setting."""
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node, seen = super().compose_mapping_node(anchor), set()
+        for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
+            where = f"The YAML is not valid at line {key.start_mark.line + 1}"
+            if key.value in seen:
+                raise InvalidInputError(f"{where}: {key.value!r} is there twice. Keep one.")
+            if key.value.startswith(NO_BREAK_SPACE) and not key.style:
+                raise InvalidInputError(f"{where}: indent it with plain spaces.")
+            seen.add(key.value)
+        return node
+
+
+def dump_metadata(metadata: dict[str, Any]) -> str:
+    return yaml.safe_dump(metadata, sort_keys=False, allow_unicode=True, width=100)
+
+
+def parse_yaml(text: str) -> Any:
+    """The YAML as JSON values, which is how a worker receives it."""
+    try:
+        document = yaml.load(text, _Loader)
+        if _size(document, LARGEST) > LARGEST:
+            raise InvalidInputError("The YAML is over 1 MiB once its aliases are expanded.")
+        return to_jsonable_python(document, bytes_mode="base64")
+    except yaml.MarkedYAMLError as error:
+        line = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        fix = "Indent with spaces, and quote a value that starts with { or holds a colon."
+        if text.lstrip().startswith("```"):
+            fix = "Remove the Markdown fence around it."
+        raise InvalidInputError(f"The YAML is not valid{line}: {error.problem}. {fix}") from None
+    except (yaml.YAMLError, ValueError, TypeError, RecursionError) as error:
+        raise InvalidInputError(f"The YAML is not valid: {' '.join(str(error).split())}") from None
+
+
+def _size(document: object, most: int) -> int:
+    """How many values there are, counting no further than just past `most`."""
+    pending, count = [document], 0
+    while pending and count <= most:
+        value = pending.pop()
+        if isinstance(value, dict | list):
+            pending += value.values() if isinstance(value, dict) else value
+            count += len(value)
+    return count
