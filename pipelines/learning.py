@@ -77,7 +77,7 @@ def _lesson(
 ) -> versions.Candidate | None:
     """None if the serving version already does all that a new one would."""
     after = serving.suspended_after if serving and serving.suspended_reason else 0
-    runs = intent.runs.only("intent", *_SAMPLE_FIELDS)
+    runs = intent.runs.only("intent", "at", *_SAMPLE_FIELDS)
     recent = list(runs.samples(place.key).filter(pk__gt=after)[:RECENT])
     # The serving version's cases keep a value a parameter after it has stopped varying.
     earlier = list(runs.filter(pk__in=serving.cases)) if serving else []

@@ -47,6 +47,7 @@ def sample_of(run: Run) -> Sample:
         shape=Shape(**run.shape) if run.shape else None,
         obstacle=run.obstacle,
         run_id=run.pk or 0,
+        day=run.at.date(),
     )
 
 

@@ -2,7 +2,8 @@
 
 tidying and renaming give each run a normal form, and flow says what each literal in it is used as
 (forms). The largest family of like forms (families) is laid over itself (holes), what varied
-becomes parameters (parameters, schemas, labels), and the result is written out (body, rendering).
+becomes parameters (parameters, schemas, labels, today), and the result is written out (body,
+rendering).
 """
 
 import ast
@@ -10,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pipelines.crystallizer import families, labels, syntax
+from pipelines.crystallizer import families, labels, syntax, today
 from pipelines.crystallizer.body import body_of
 from pipelines.crystallizer.forms import form_of
 from pipelines.crystallizer.holes import Overlay
@@ -51,10 +52,15 @@ class Pattern:
         forms = [form_of(sample) for sample in family.samples]
         overlay = Overlay(forms, names=family.names)
         tree, self._parameters = parameterise(overlay, family.samples)
+        today.ask_for_it(tree, self._parameters, family.samples)
         self._signature, self._names = signature, forms[0].names
         taken = {parameter.name for parameter in self._parameters}
-        self._fixed = {name: value for name, value in overlay.fixed.items() if name not in taken}
         self.template = ast.unparse(ast.fix_missing_locations(tree))
+        self._fixed = {
+            name: value
+            for name, value in overlay.fixed.items()
+            if name not in taken and not today.was_opened(value, self.template)
+        }
         self.cases = {
             sample.run_id: {
                 parameter.name: parameter.values[index] for parameter in self._parameters

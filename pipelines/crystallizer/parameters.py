@@ -285,20 +285,12 @@ class _Filler(ast.NodeTransformer):
 def _text(
     nodes: Sequence[ast.expr], fillings: dict[ast.expr, tuple[Hole, list[_Part]]]
 ) -> ast.expr:
-    merged: list[ast.expr | str] = []
+    parts: list[ast.expr] = []
     for node in nodes:
         for part in fillings[node][1] if node in fillings else [syntax.text_of(node) or ""]:
-            if not isinstance(part, str):
-                merged.append(syntax.marker(part[0], part[1].name, part[2]))
-            elif merged and isinstance(merged[-1], str):
-                merged[-1] += part
-            elif part:
-                merged.append(part)
-    if all(isinstance(part, str) for part in merged):
-        return ast.Constant("".join(map(str, merged)))
-    match merged:
-        case [ast.Call(args=[name, ast.Constant("text")]) as only] if syntax.is_marker(
-            only, syntax.HOLE
-        ):
-            return syntax.marker(syntax.HOLE, name, "")
-    return syntax.marker(syntax.TEXT, *merged)
+            parts.append(
+                ast.Constant(part)
+                if isinstance(part, str)
+                else syntax.marker(part[0], part[1].name, part[2])
+            )
+    return syntax.text_made_of(parts)

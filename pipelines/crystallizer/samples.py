@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import date
 from typing import Any
 
 from journal.errors import ConflictError
@@ -25,3 +26,4 @@ class Sample:
     result_name: str = ""
     shape: Shape | None = None
     run_id: int = 0
+    day: date | None = None

@@ -1,6 +1,7 @@
 """Small operations on syntax trees, and the marker calls that normal forms and templates use."""
 
 import ast
+import itertools
 import json
 import math
 from collections.abc import Callable, Iterator
@@ -27,6 +28,22 @@ _IGNORED_FIELDS = {"kind", "type_comment", "type_ignores", "ctx"}
 def marker(name: str, *arguments: ast.expr | str) -> ast.Call:
     nodes = [ast.Constant(part) if isinstance(part, str) else part for part in arguments]
     return ast.Call(load(name), nodes, [])
+
+
+def text_made_of(parts: list[ast.expr]) -> ast.expr:
+    """The simplest template for these fixed texts and markers in a row."""
+    merged: list[ast.expr] = []
+    for is_fixed, group in itertools.groupby(parts, lambda part: isinstance(part, ast.Constant)):
+        if not is_fixed:
+            merged += group
+        elif text := "".join(text_of(part) or "" for part in group):
+            merged.append(ast.Constant(text))
+    match merged:
+        case [] | [ast.Constant()]:
+            return merged[0] if merged else ast.Constant("")
+        case [ast.Call(args=[name, ast.Constant("text")]) as only] if is_marker(only, HOLE):
+            return marker(HOLE, name, "")
+    return marker(TEXT, *merged)
 
 
 def is_marker(node: object, *names: str) -> TypeGuard[ast.Call]:

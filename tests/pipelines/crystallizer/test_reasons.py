@@ -1,5 +1,7 @@
 """Where a pipeline could not do what the code did, there is none, and the reply says why."""
 
+from datetime import date
+
 import pytest
 
 from tests.agent import Agent
@@ -10,14 +12,22 @@ REGIONS = ["east", "west", "north", "south", "central"]
 @pytest.mark.parametrize(
     ("before", "code", "reason"),
     [
-        (["import sqlite3; con = sqlite3.connect(':memory:')"], "__result = con.execute('select ?', [{!r}]).fetchall()", "`con`, which an earlier call computed"),
+        (
+            ["import sqlite3; con = sqlite3.connect(':memory:')"],
+            "__result = con.execute('select ?', [{!r}]).fetchall()",
+            "`con`, which an earlier call computed",
+        ),
         (["RATE = 1", "RATE = 2"], "__result = {!r} * RATE", "`RATE` from an earlier call"),
         (["SEEN = []"], "SEEN.append({!r}); __result = len(SEEN)", "`SEEN` from an earlier call"),
         (["def f(x): return x", "def f(x): return x * 2"], "__result = f({!r})", "`f` from an"),
         (["total = ''"], "total += {!r}; __result = total", "carries `total` over"),
         (["import os; os.chdir('..')"], "__result = {!r}", "changed the folder or environment"),
         (["import os; os.environ['A'] = '1'"], "__result = {!r}", "folder or environment"),
-        (["import decimal; decimal.getcontext().prec = 3"], "import decimal; __result = [{!r}, decimal.Decimal(1) / 3]", "changed a setting"),
+        (
+            ["import decimal; decimal.getcontext().prec = 3"],
+            "import decimal; __result = [{!r}, decimal.Decimal(1) / 3]",
+            "changed a setting",
+        ),
         ([], "region = {!r}; __result = eval('region')", "`eval`"),
         ([], "region = {!r}; __result = '%(region)s' % locals()", "`locals`"),
         ([], "from string import *; __result = capwords({!r})", "cannot run on its own"),
@@ -27,7 +37,7 @@ REGIONS = ["east", "west", "north", "south", "central"]
         ([], "import subprocess; print(subprocess.getoutput({!r}))", "same code"),
         ([], "{0} = 1; __result = dict({0}={0})", "same code"),
     ],
-)  # fmt: skip
+)
 def test_code_that_cannot_stand_alone_gets_a_reason_and_no_stub(agent, before, code, reason):
     signature = agent.signature("read.work")
     for earlier in before:
@@ -88,7 +98,7 @@ def test_a_value_that_never_varied_is_fixed_shown_and_not_open_to_arguments(agen
 
 def test_a_new_kind_of_text_is_refused_until_a_run_has_shown_it(agent):
     signature = agent.signature("read.work")
-    code = "import sqlite3\n__result = sqlite3.connect(':memory:').execute(\"select 1 where 'x' != '{}'\").fetchall()"
+    code = "import sqlite3\n__result = sqlite3.connect('').execute(\"select 1 where 1 != '{}'\")"
     for region in REGIONS:
         reply = agent.exec(code.format(region), signature)
     (name,) = reply["shortcut"]["args"]
@@ -110,3 +120,16 @@ def test_a_result_that_is_an_iterator_is_the_same_both_ways(agent):
     direct = agent.exec("__result = map(str.upper, ['mars'])")
 
     assert agent.run(signature, region="mars")["rows"] == direct["result"]
+
+
+def test_todays_date_is_asked_for_although_it_never_varied(agent):
+    signature, today = agent.signature("read.work"), date.today()
+    for region in REGIONS:
+        code = f"day = '{today}'\nregion = {region!r}\nprint(region, day, '2020-01-01 to {today}')"
+        reply = agent.exec(code, signature)
+
+    answer = agent.run(signature, region="mars", date="2031-05-06")
+
+    assert reply["shortcut"]["args"] == {"region": "central", "date": str(today)}
+    assert answer["rows"] == [{"stdout": "mars 2031-05-06 2020-01-01 to 2031-05-06\n"}]
+    assert "fixed" not in answer

@@ -1,0 +1,56 @@
+"""A date that the agent wrote because it was today would be stale tomorrow, so it is asked for."""
+
+import ast
+import re
+from collections.abc import Sequence
+from datetime import timedelta
+
+from pipelines.crystallizer import labels, schemas, syntax
+from pipelines.crystallizer.parameters import Parameter
+from pipelines.crystallizer.pieces import Kind
+from pipelines.crystallizer.samples import Sample
+
+_DATE = re.compile(r"(?<![0-9])([0-9]{4}-[0-9]{2}-[0-9]{2})(?![0-9])")
+
+
+def ask_for_it(tree: ast.Module, parameters: list[Parameter], samples: Sequence[Sample]) -> None:
+    """Make a parameter, in place, of each fixed date that was current in all these runs."""
+    current = set.intersection(*map(_dates_around, samples))
+    by_date: dict[str, Parameter] = {}
+
+    def hole(date: str) -> ast.Call:
+        if date not in by_date:
+            name = labels.unused("date", [parameter.name for parameter in parameters])
+            schema = schemas.of_pieces(Kind.TEXT, [date])
+            by_date[date] = Parameter([date] * len(samples), [], schema, name=name)
+            parameters.append(by_date[date])
+        return syntax.marker(syntax.HOLE, by_date[date].name, "text")
+
+    def parts_of(node: ast.expr) -> list[ast.expr]:
+        stretches = _DATE.split(syntax.text_of(node) or "")
+        if not current.intersection(stretches):
+            return [node]
+        return [hole(text) if text in current else ast.Constant(text) for text in stretches if text]
+
+    class Opener(ast.NodeTransformer):
+        def visit_Constant(self, node: ast.Constant) -> ast.expr:
+            parts = parts_of(node)
+            return node if parts == [node] else syntax.text_made_of(parts)
+
+        def visit_Call(self, node: ast.Call) -> ast.AST:
+            if syntax.is_marker(node, syntax.TEXT):
+                return syntax.text_made_of([part for arg in node.args for part in parts_of(arg)])
+            return self.generic_visit(node)
+
+    if current:
+        Opener().visit(tree)
+
+
+def was_opened(value: object, template: str) -> bool:
+    """Whether this holds a date that the template no longer does."""
+    return any(date not in template for date in _DATE.findall(str(value)))
+
+
+def _dates_around(sample: Sample) -> set[str]:
+    """The agent's time zone is not known, and "yesterday" goes stale too."""
+    return {str(sample.day + timedelta(days)) for days in (-1, 0, 1) if sample.day}
