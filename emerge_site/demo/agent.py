@@ -49,8 +49,16 @@ def connected_to(daemon: DaemonClient) -> Iterator[Agent]:
     headers = {"Authorization": f"Bearer {daemon.home.token()}"}
     http = httpx2.AsyncClient(headers=headers, timeout=_TIMEOUT_S, trust_env=False)
     client = Client(streamable_http_client(f"{daemon.address.url}/mcp", http_client=http))
-    # Closed by hand: an error that passed through the client would come out in an ExceptionGroup.
-    with contextlib.closing(contextlib.ExitStack()) as stack:
+    stack = contextlib.ExitStack()
+    try:
         portal = stack.enter_context(start_blocking_portal())
         stack.enter_context(portal.wrap_async_context_manager(http))
         yield Agent(portal, stack.enter_context(portal.wrap_async_context_manager(client)))
+    finally:
+        # Closed by hand: an error passed through the client would come out in an ExceptionGroup.
+        try:
+            stack.close()
+        except ExceptionGroup as failures:
+            if failures.subgroup(httpx2.TransportError) is None:
+                raise
+            raise EmergeError("The demo's daemon went away. Run `emerge demo` again.") from None
