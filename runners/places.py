@@ -61,10 +61,11 @@ class Caller:
         folder = self.folder.resolve()
         main = _in_main_worktree(folder)
         # Our own interpreter goes unnamed, so that a place outlives a reinstall.
-        identity = f"{main}\0{_chosen_python(main)}\0{profile}"
+        shared = _chosen_python(main)
+        identity = f"{main}\0{shared}\0{profile}"
         key = hashlib.sha256(identity.encode(errors="surrogateescape")).hexdigest()[:12]
         # A new worktree has no .venv, and one place has one interpreter.
-        python = _chosen_python(folder) or _chosen_python(main) or sys.executable
+        python = (main != folder and _chosen_python(folder)) or shared or sys.executable
         return Place(folder, python, profile, key)
 
 

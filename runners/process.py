@@ -48,6 +48,7 @@ class KernelProcess:
         self.python = place.python
         # Whether a program that it started may still be running.
         self._spawned = False
+        self._killed = False
         self._mark = f"{DAEMON_MARK}{secrets.token_hex(8)}"
         self._folder, self._inode = place.folder, _inode(place.folder)
         end_mark = secrets.token_hex(16)
@@ -141,8 +142,24 @@ class KernelProcess:
         except subprocess.TimeoutExpired:
             self.kill()
 
+    def end(self) -> None:
+        """Close it, then kill what it started, which is listed while it is still their ancestor."""
+        started = []
+        if self._process.poll() is None:
+            with contextlib.suppress(psutil.Error):
+                started = psutil.Process(self._process.pid).children(recursive=True)
+        self.close()
+        self.kill()
+        for process in started:
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+
     def kill(self) -> None:
         """End the process and everything that it started."""
+        # By a second time, its id may be another process's.
+        if self._killed:
+            return
+        self._killed = True
         reaper.kill_marked(self._mark)
         with contextlib.suppress(OSError):
             os.killpg(self._process.pid, signal.SIGKILL)
@@ -233,8 +250,11 @@ def _death(code: int) -> Failure:
 
 @functools.cache
 def _start_reaper() -> "subprocess.Popen[bytes]":
+    # A shell does the waiting, in a tenth of the memory that Python would hold all that time.
+    once_closed = ["/bin/sh", "-c", 'read -r _; exec "$@"', "emerge-reaper"]
     return subprocess.Popen(
-        [sys.executable, "-P", reaper.__file__, DAEMON_MARK],
+        [*once_closed, sys.executable, "-P", reaper.__file__, DAEMON_MARK],
+        cwd="/",
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,

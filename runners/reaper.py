@@ -1,8 +1,8 @@
 """Ending every process that users' code started, even when the daemon is killed.
 
-Each kernel's environment holds a mark, which its descendants inherit. Run by path, this file
-waits for its standard input to close, which happens however the daemon ends, and then kills
-whatever carries the daemon's mark.
+Each kernel's environment holds a mark, which its descendants inherit. This file is run by path
+once a pipe from the daemon closes, which happens however the daemon ends, and kills whatever
+carries the daemon's mark.
 """
 
 import contextlib
@@ -39,5 +39,4 @@ def kill_marked(mark: str) -> None:
 
 
 if __name__ == "__main__":
-    sys.stdin.buffer.read()
     kill_marked(sys.argv[1])

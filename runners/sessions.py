@@ -65,8 +65,7 @@ class _Kernel:
 
     def end(self) -> None:
         if self.process:
-            self.process.close()
-            self.process.kill()
+            self.process.end()
             self.process = None
 
     def _start(self, place: Place) -> Restart | None:

@@ -10,7 +10,8 @@ from tests.agent import Agent
 from tests.daemon import wait_until
 from tests.mcp_endpoint import wire
 
-# A plain child, one that left the session, one with no environment, and an orphan of each kind.
+# A plain child, one that left the session, one with no environment, an orphan of each kind, and
+# a child that did both.
 FAMILY = """
 import os, subprocess
 pids = [os.getpid()]
@@ -18,6 +19,7 @@ for options in ({}, {"start_new_session": True}, {"env": {}}):
     pids.append(subprocess.Popen(["sleep", "300"], **options).pid)
     line = "sleep 300 >/dev/null & echo $!"
     pids.append(int(subprocess.check_output(line, shell=True, **options)))
+pids.append(subprocess.Popen(["sleep", "300"], env={}, start_new_session=True).pid)
 __result = pids
 """
 
@@ -111,7 +113,7 @@ def test_a_time_out_and_idleness_each_end_the_whole_tree(start_daemon):
         assert "EMERGE_EXEC_TIMEOUT_S" in reply["error_summary"]
         wait_until_gone(families)
         assert (daemon.project / "log").read_text() == "flushed"
-        assert busy.exec("__result = len(pids)")["result"] == 7
+        assert busy.exec("__result = len(pids)")["result"] == 8
         assert idle.exec("__result = len(pids)")["lost"] == ["log"]
 
 
@@ -144,6 +146,6 @@ def test_a_killed_daemon_leaves_no_orphan_repeats_nothing_and_serves_the_same_cl
         assert "con" in reply["warnings"][0]
         assert busy.exec("__result = 1")["result"] == 1
     with Agent(daemon, session=doomed.session) as resumed:
-        assert resumed.exec("__result = len(pids)")["result"] == 7
+        assert resumed.exec("__result = len(pids)")["result"] == 8
     assert (daemon.project / "log").read_text() == "once\n"
     assert (daemon.project / "hanging").read_text() == "x"
