@@ -135,7 +135,7 @@ def run_code(submission: Submission, call: Call) -> CodeResult:
         if reason := learning.learn(intent, call.place, after=run):
             result.synthesis_ready, result.synthesis_skipped_reason = True, reason
             result.next_step = synthesis.next_step(signature)
-        if (newer := versions.serving(intent, call.place.key)) != version:
+        elif (newer := versions.serving(intent, call.place.key)) != version:
             version, args = newer, _fitted(newer, run, code) if newer else None
             intent.refresh_from_db()
             result.policy_status = intent.stage

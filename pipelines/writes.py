@@ -114,8 +114,8 @@ def earlier_reply(key: str, args_digest: str, place_key: str) -> PipelineResult 
 
 
 @transaction.atomic
-def _begin(run: Run, overrides: bool) -> Run | None:
-    """Commit the run, or give the one that already holds its key."""
+def _begin(run: Run, overrides: bool) -> int | None:
+    """Commit the run, or give the id of the one that already holds its key."""
     assert run.intent
     Intent.objects.select_for_update().named(run.intent.parsed)
     if first := _holder(run.idempotency_key, run.args_digest, run.place_key):
@@ -126,20 +126,21 @@ def _begin(run: Run, overrides: bool) -> Run | None:
     return None
 
 
-def _holder(key: str, args_digest: str, place_key: str) -> Run | None:
-    first = Run.objects.keyed(key).first()
-    if first and (first.args_digest, first.place_key) != (args_digest, place_key):
+def _holder(key: str, args_digest: str, place_key: str) -> int | None:
+    """The id of the run that has this key."""
+    found = list(Run.objects.keyed(key).values_list("pk", "args_digest", "place_key"))
+    if found and found[0][1:] != (args_digest, place_key):
         raise KeyInUseError(
             f"Nothing ran: the idempotency_key {key!r} was already used for another pipeline, "
             "another project or other arguments. Give each write a key of its own."
         )
-    return first
+    return found[0][0] if found else None
 
 
-def _reply_of(first: Run) -> PipelineResult | None:
+def _reply_of(run_id: int) -> PipelineResult | None:
     """Wait for a write's reply. None if it turned out never to start."""
     with _finished:
-        while (now := Run.objects.filter(pk=first.pk).first()) and now.reply is None:
+        while (now := Run.objects.filter(pk=run_id).first()) and now.reply is None:
             _finished.wait(_LOOK_AGAIN_S)
     return PipelineResult.model_validate(now.reply | {"replayed": True}) if now else None
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from django.db import transaction
+from django.db import IntegrityError, transaction
 from django.dispatch import Signal
 from django.utils import timezone
 from pydantic import ValidationError
@@ -193,7 +193,13 @@ def _steerable(signature: Signature) -> Intent:
 def _counted_before(intent: Intent, evidence_id: str) -> bool:
     if not evidence_id:
         return False
-    return not CountedEvidence.objects.get_or_create(intent=intent, key=evidence_id)[1]
+    # Nearly every id is new, so looking first would only slow each call down.
+    try:
+        with transaction.atomic():
+            CountedEvidence.objects.create(intent=intent, key=evidence_id)
+    except IntegrityError:
+        return True
+    return False
 
 
 def _save_evidence(intent: Intent) -> None:

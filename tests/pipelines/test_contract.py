@@ -1,7 +1,11 @@
 """What a pipeline's author may rely on, and what its caller is refused."""
 
-import pytest
+import re
 
+import pytest
+import yaml
+
+from tests.daemon import REPOSITORY
 from tests.pipelines.shop import PAY, SALES, rows_of
 
 ECHO = "def run_read(metadata, args):\n    return [{}]\n"
@@ -154,3 +158,27 @@ def test_a_pipeline_that_calls_itself_is_refused(shop):
     step = {"type": "connector_call", "intent": shop.agent.signature("read.loop")}
 
     assert "calls itself" in shop.attempt(shop.write("read.loop", steps=[step]))["error"]
+
+
+def test_the_example_in_the_manual_works(shop):
+    manual = (REPOSITORY / "docs/pipelines.md").read_text()
+    source, metadata = re.findall(r"```(?:python|yaml)\n(.*?)```", manual, re.DOTALL)
+    shop.write("write.pay", source, **yaml.safe_load(metadata.replace("shop.write.pay", shop.pay)))
+
+    assert shop.agent.run(shop.pay, who="carol", amount=7)["verification_state"] == "verified"
+    assert shop.payments == [("carol", 7)]
+
+
+def test_a_python_that_cannot_start_is_no_evidence_and_leaves_the_key_unused(shop):
+    python = shop.agent.project / ".venv/bin/python"
+    python.parent.mkdir(parents=True)
+    python.touch()
+    shop.write("write.pay", PAY, stage="stable")
+    args = {"who": "carol", "amount": 7}
+
+    assert "could not be started" in shop.attempt(shop.pay, key=shop.pay, **args)["error"]
+    assert "could not be started" in shop.span(shop.pay, args)["warnings"][0]
+    python.unlink()
+
+    assert shop.attempt(shop.pay, key=shop.pay, **args)["ok"]
+    assert shop.agent.intent(shop.pay)["attempts"] == 1

@@ -1,7 +1,9 @@
 """Versions, their files and their places."""
 
+import os
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tests.agent import Agent
@@ -243,3 +245,19 @@ def test_the_files_that_0_3_left_wait_for_a_person_and_then_keep_the_rules(new_d
     with Agent(daemon.start()) as shop.agent:
         assert shop.states(shop.sales) == shop.states(by_region) == ["active"]
     assert {path: path.read_bytes() for path in left} == left
+
+
+def test_a_read_is_answered_though_its_intent_is_deleted_meanwhile(shop):
+    gate = shop.agent.project / "gate"
+    os.mkfifo(gate)
+    shop.write("read.sales", "def run_read(metadata, args):\n    return [open('gate').read()]\n")
+
+    with ThreadPoolExecutor() as pool:
+        answer = pool.submit(shop.agent.run, shop.sales)
+        with gate.open("w") as pipe:
+            shop.post("/api/control-plane/policy/delete", key=shop.sales)
+            pipe.write("late")
+        assert answer.result()["rows"] == ["late"]
+
+    assert "There is no intent" in shop.attempt(shop.sales)["error"]
+    assert len(set_aside(shop, shop.sales)) == 1

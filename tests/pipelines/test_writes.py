@@ -143,7 +143,7 @@ def test_a_write_cut_short_by_a_killed_daemon_is_unknown_and_not_repeated(start_
 
         assert "more than 1 s" in timed_out["error"]
         lost = [repeat["run_id"], timed_out["run_id"]]
-        assert shop.agent.intent(shop.pay)["unknown_writes"] == lost
+        assert sorted(shop.agent.intent(shop.pay)["unknown_writes"]) == lost
         assert shop.payments == [("slow", 1), ("slow", 2)]
 
 
