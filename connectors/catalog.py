@@ -99,7 +99,7 @@ def entries_of(intents: QuerySet[Intent]) -> list[IntentEntry]:
     limits = thresholds.current()
     current = Prefetch("versions", Version.objects.current().order_by("state", "pk"))
     lost = Run.objects.filter(outcome=RunOutcome.UNKNOWN).values_list("intent", "pk")
-    reasons, unknown = synthesis.waiting_reasons(), list(lost)
+    reasons, unknown = synthesis.waiting_reasons(), sorted(lost, key=lambda pair: pair[1])
     return [
         _entry(
             intent,

@@ -1,5 +1,6 @@
 """The daemon's life: lock the home, migrate, listen, announce, stop."""
 
+import gc
 import logging
 import os
 import sys
@@ -20,6 +21,7 @@ from journal.signals import daemon_starting, daemon_stopping
 logger = logging.getLogger(__name__)
 
 _LONGEST_STOP_S = 20.0
+_ALLOCATIONS_PER_COLLECTION = 10_000
 _OPEN_FILES = 8192
 _LOOPBACK_OF_WILDCARD = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
@@ -45,6 +47,10 @@ def serve(*, bind: str | None, port: int | None, say: Callable[[str], object]) -
         _allow_many_connections()
         from emerge_site.asgi import application
 
+        # What start-up has loaded lives for good, so no collection need look at it again.
+        gc.collect()
+        gc.freeze()
+        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
         DaemonServer(
             application,
             bind=bind or settings.EMERGE_DAEMON_BIND,

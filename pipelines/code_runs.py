@@ -123,6 +123,10 @@ def run_code(submission: Submission, call: Call) -> CodeResult:
         # Other code is known to do what the version does only where they were seen to agree.
         args = asked if verified and code.args else args
 
+    teaches = result.ok and (version is None or args is None or bool(version.suspended_reason))
+    if teaches:
+        run.family = crystallizer.family_of(recording.sample_of(run), signature)
+
     with transaction.atomic():
         run.save()
         outcome = Outcome(result.ok, verified)
@@ -131,7 +135,7 @@ def run_code(submission: Submission, call: Call) -> CodeResult:
 
     result.intent_signature, result.policy_status = intent.signature, intent.stage
     result.synthesis_ready = False
-    if result.ok and (version is None or args is None or version.suspended_reason):
+    if teaches:
         if reason := learning.learn(intent, call.place, after=run):
             result.synthesis_ready, result.synthesis_skipped_reason = True, reason
             result.next_step = synthesis.next_step(signature)

@@ -1,5 +1,8 @@
 """Turning an intent's recorded runs into a version, whenever they may teach one."""
 
+import logging
+
+from django.db import DatabaseError
 from django.dispatch import receiver
 
 from journal import jobs, worker
@@ -15,6 +18,8 @@ from policy.models import Intent
 from policy.signatures import Signature
 from runners.places import Place
 
+logger = logging.getLogger(__name__)
+
 JOB = "crystallize"
 RECENT = 50
 _SAMPLE_FIELDS = ("code", "prelude", "script_args", "result_name", "shape", "obstacle", "change")
@@ -24,13 +29,22 @@ def learn(intent: Intent, place: Place, *, after: Run | None = None) -> str:
     """Give a proven intent a version in this place, or a better one. Else say why there is none."""
     if intent.composite or not Stage(intent.stage).proven:
         return ""
+    try:
+        return _learn(intent, place, after)
+    except DatabaseError:
+        raise
+    except Exception:
+        # The code that led here has run, and its caller must get the result.
+        logger.exception("Crystallizing %s failed", intent)
+        return "Emerge failed while it read the code. Its output has the details."
+
+
+def _learn(intent: Intent, place: Place, after: Run | None) -> str:
     serving = versions.serving(intent, place.key)
     healthy = serving is not None and not serving.suspended_reason
     if serving and serving.origin != Origin.CRYSTALLIZED:
         return "" if healthy else synthesis.waiting_reason(intent)
-    # A run that no pipeline could repeat teaches nothing new.
-    barren = after is not None and not crystallizer.can_learn_from(sample_of(after), intent.parsed)
-    if barren and (healthy or (known := synthesis.waiting_reason(intent))):
+    if after and not _may_teach(after) and (healthy or (known := synthesis.waiting_reason(intent))):
         return "" if healthy else known
     waiting = list(intent.versions.pending().filter(place_key__in=[place.key, ANYWHERE]))
     # What a person is about to review must not change under their eyes.
@@ -50,6 +64,14 @@ def learn(intent: Intent, place: Place, *, after: Run | None = None) -> str:
     if lesson:
         _submit(intent, lesson, serving, actor="emerge")
     return "" if lesson or healthy else synthesis.waiting_reason(intent)
+
+
+def _may_teach(run: Run) -> bool:
+    """A run changes nothing unless it has enough of its kind to make a family."""
+    if not run.family:
+        return False
+    alike = Run.objects.filter(intent=run.intent_id, family=run.family).values_list("pk")
+    return len(alike[: crystallizer.SMALLEST]) == crystallizer.SMALLEST
 
 
 def crystallize_now(intent: Intent, target: Signature, place: Place, *, actor: str) -> Version:

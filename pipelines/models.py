@@ -166,6 +166,8 @@ class Run(Placed):
     prelude = models.JSONField(default=list)
     obstacle = models.TextField(blank=True)
     result_name = models.TextField(blank=True)
+    # Equal for code that differs only in its values. Blank if there is nothing to learn from it.
+    family = models.CharField(max_length=16, blank=True)
 
     outcome = models.CharField(max_length=16, choices=RunOutcome)
     error_class = models.TextField(blank=True)
@@ -195,6 +197,7 @@ class Run(Placed):
         ]
         indexes = [
             models.Index(fields=["intent", "kind", "place_key", "outcome"], name="run_samples"),
+            models.Index(fields=["intent", "family"], name="run_by_family"),
             models.Index(fields=["version", "args_digest"], name="run_by_arguments"),
             models.Index(fields=["outcome", "args_digest"], name="run_unsettled"),
         ]

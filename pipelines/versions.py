@@ -48,15 +48,23 @@ def changing(intent: Intent) -> Iterator[None]:
     """One transaction, after which the connector's folder is brought up to date."""
     with files.lock:
         with transaction.atomic():
-            Intent.objects.select_for_update().named(intent.parsed)
+            Intent.objects.named(intent.parsed, lock=True)
             yield
         files.write_out(intent)
 
 
 def serving(intent: Intent, place_key: str) -> Version | None:
     """The active version for callers in this place, suspended or not."""
-    found = intent.versions.active().filter(place_key__in=[place_key, ANYWHERE])
-    return max(found, key=lambda version: version.place_key, default=None)
+    # Every call asks this, and the ORM takes longer to build the query than the database to run it.
+    found = Version.objects.raw(
+        "SELECT * FROM pipelines_version WHERE intent_id = %s AND state = %s"
+        " AND place_key IN (%s, %s) ORDER BY place_key DESC",
+        [intent.pk, VersionState.ACTIVE.value, place_key, ANYWHERE],
+    )
+    for version in found:
+        version.intent = intent
+        return version
+    return None
 
 
 def submit(intent: Intent, candidate: Candidate, *, trusted: bool, actor: str) -> Version:

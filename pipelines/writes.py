@@ -117,7 +117,7 @@ def earlier_reply(key: str, args_digest: str, place_key: str) -> PipelineResult 
 def _begin(run: Run, overrides: bool) -> int | None:
     """Commit the run, or give the id of the one that already holds its key."""
     assert run.intent
-    Intent.objects.select_for_update().named(run.intent.parsed)
+    Intent.objects.named(run.intent.parsed, lock=True)
     if first := _holder(run.idempotency_key, run.args_digest, run.place_key):
         return first
     if not overrides:

@@ -1,4 +1,4 @@
-from django.db import models
+from django.db import connection, models
 from django.utils import timezone
 
 from journal.errors import NotFoundError
@@ -9,13 +9,17 @@ STAGES = [(stage.value, stage.value) for stage in Stage]
 
 
 class IntentQuerySet(models.QuerySet["Intent"]):
-    def named(self, signature: Signature) -> "Intent":
-        try:
-            return self.get(signature=str(signature))
-        except Intent.DoesNotExist:
-            raise NotFoundError(
-                f"There is no intent {signature}. `emerge intents` and icc_find list them."
-            ) from None
+    def named(self, signature: Signature, *, lock: bool = False) -> "Intent":
+        """With `lock`, no one else can change it until this transaction ends."""
+        # Every call asks this twice, and the ORM would take longer to build the query than the
+        # database to run it. In SQLite a transaction has already locked everything.
+        locking = " FOR UPDATE" if lock and connection.features.has_select_for_update else ""
+        query = f"SELECT * FROM policy_intent WHERE signature = %s{locking}"
+        for intent in Intent.objects.raw(query, [str(signature)]):
+            return intent
+        raise NotFoundError(
+            f"There is no intent {signature}. `emerge intents` and icc_find list them."
+        )
 
     def recent_first(self) -> "IntentQuerySet":
         return self.order_by("-updated_at", "-pk")

@@ -8,7 +8,7 @@ from django.utils import timezone
 from pydantic import ValidationError
 
 from journal import events
-from journal.errors import ConflictError, InvalidInputError
+from journal.errors import ConflictError, InvalidInputError, NotFoundError
 from journal.redaction import redact
 from policy import thresholds
 from policy.lifecycle import Move, Outcome, Stage, Standing, Thresholds, next_move
@@ -31,9 +31,12 @@ _EVIDENCE_FIELDS = (
 
 def register(signature: Signature, *, description: str = "") -> Intent:
     """The intent with this signature, made if it is new. Its first description sticks."""
-    intent, _ = Intent.objects.get_or_create(
-        signature=str(signature), defaults={"connector": signature.connector}
-    )
+    try:
+        intent = Intent.objects.named(signature)
+    except NotFoundError:
+        intent, _ = Intent.objects.get_or_create(
+            signature=str(signature), defaults={"connector": signature.connector}
+        )
     if description and not intent.description:
         intent.description = redact(description)
         intent.save(update_fields=["description"])
@@ -178,11 +181,11 @@ def set_thresholds(changes: Mapping[str, object], *, actor: str) -> Thresholds:
 
 
 def _locked(intent: Intent) -> Intent:
-    return Intent.objects.select_for_update().named(intent.parsed)
+    return Intent.objects.named(intent.parsed, lock=True)
 
 
 def _steerable(signature: Signature) -> Intent:
-    intent = Intent.objects.select_for_update().named(signature)
+    intent = Intent.objects.named(signature, lock=True)
     if intent.composite:
         raise ConflictError(
             f"{intent} is a composite: its stage is its lowest child's. Change the children."

@@ -7,12 +7,14 @@ rendering).
 """
 
 import ast
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from pipelines.crystallizer import families, labels, syntax, today
 from pipelines.crystallizer.body import body_of
+from pipelines.crystallizer.families import SMALLEST
 from pipelines.crystallizer.forms import form_of
 from pipelines.crystallizer.holes import Overlay
 from pipelines.crystallizer.parameters import parameterise
@@ -20,14 +22,15 @@ from pipelines.crystallizer.rendering import render
 from pipelines.crystallizer.samples import NoPipelineError, Sample
 from pipelines.crystallizer.template import fit, gives_back, resembles
 from pipelines.definitions import Text
-from policy.signatures import Signature
+from policy.signatures import Mode, Signature
 
 __all__ = [
+    "SMALLEST",
     "Crystal",
     "NoPipelineError",
     "Pattern",
     "Sample",
-    "can_learn_from",
+    "family_of",
     "fit",
     "generalise",
     "gives_back",
@@ -88,12 +91,13 @@ def generalise(
     return Pattern(signature, families.largest(signature, samples, earlier))
 
 
-def can_learn_from(sample: Sample, signature: Signature) -> bool:
+def family_of(sample: Sample, signature: Signature) -> str:
+    """A key that the runs of any one family share. Empty if no pipeline could repeat this run."""
     try:
-        families.learnable_form(sample, signature)
+        outline = families.learnable_form(sample, signature).outline(signature.mode is Mode.READ)
     except NoPipelineError:
-        return False
-    return True
+        return ""
+    return hashlib.sha256(outline.encode(errors="backslashreplace")).hexdigest()[:16]
 
 
 def named_values(sample: Sample) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import ast
 import functools
 import json
+import logging
 import re
 from collections.abc import Iterator
 
@@ -11,6 +12,8 @@ from pipelines.crystallizer.calls import Role
 from pipelines.crystallizer.flow import Flows, Use
 from pipelines.crystallizer.pieces import Kind, Piece, Token
 from pipelines.crystallizer.samples import NoPipelineError, Sample
+
+logger = logging.getLogger(__name__)
 
 LONGEST = 64_000
 _VALUE = "value"
@@ -213,13 +216,17 @@ def form_of(sample: Sample) -> Form:
 def _form_or_reason(source: str, arguments: str, result_name: str) -> Form | str:
     try:
         form = Form(source, json.loads(arguments), result_name)
-        form.outline(False)
+        form.outline(True)
     except NoPipelineError as reason:
         return str(reason)
     except SyntaxError:
         return "it uses syntax that is newer than the Python that runs Emerge"
     except RecursionError:
         return "it is nested too deeply"
+    except Exception:
+        # The code has run by now, so a fault here must not cost its caller the result.
+        logger.exception("A run's code could not be read")
+        return "Emerge failed while it read the code, and its output has the details"
     return form
 
 
