@@ -166,6 +166,8 @@ def test_a_job_keeps_no_secret():
 
 def test_the_worker_carries_on_past_a_failing_handler_and_leaves_other_kinds(monkeypatch):
     monkeypatch.setattr(worker, "_handlers", {})
+    # pytest-xdist cannot send a captured log that holds a file name's stray byte.
+    monkeypatch.setattr(worker.logger, "disabled", True)
 
     @worker.handles("errand")
     def run(job):
