@@ -8,7 +8,7 @@ from django.dispatch import receiver
 from journal import jobs, worker
 from journal.errors import ConflictError
 from journal.models import Job
-from pipelines import crystallizer, edits, gate, synthesis, versions
+from pipelines import crystallizer, edits, files, gate, synthesis, versions
 from pipelines.definitions import definition_of
 from pipelines.models import ANYWHERE, Origin, Run, RunKind, Version, VersionState
 from pipelines.recording import sample_of
@@ -40,7 +40,9 @@ def learn(intent: Intent, place: Place, *, after: Run | None = None) -> str:
 
 
 def _learn(intent: Intent, place: Place, after: Run | None) -> str:
-    serving = versions.serving(intent, place.key)
+    # The job below may be learning the same. The lock waits until it has written its files.
+    with files.lock:
+        serving = versions.serving(intent, place.key)
     healthy = serving is not None and not serving.suspended_reason
     if serving and serving.origin != Origin.CRYSTALLIZED:
         return "" if healthy else synthesis.waiting_reason(intent)
@@ -137,8 +139,9 @@ def _submit(
     """`before` is the version that was serving when the runs were read."""
     assert candidate.place
     own = intent.versions.filter(place_key=candidate.place.key).exclude(state=VersionState.RETIRED)
-    if same := own.filter(digest=candidate.text.digest).first():
-        return same
+    with files.lock:
+        if same := own.filter(digest=candidate.text.digest).first():
+            return same
     with versions.changing(intent):
         serving = versions.serving(intent, candidate.place.key)
         if serving and serving != before:
