@@ -1,10 +1,10 @@
 from django.urls import path, re_path
 
-from cockpit import pages
 from cockpit.api import api, no_such_route
+from cockpit.pages import intents
 
 urlpatterns = [
-    path("", pages.intents, name="intents"),
+    *intents.urlpatterns,
     path("api/", api.urls),
     re_path(r"^api/", no_such_route),
 ]

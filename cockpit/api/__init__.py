@@ -10,7 +10,8 @@ from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
 
 from cockpit.api import intents, jobs, pipelines, status, thresholds
-from journal.errors import ConflictError, EmergeError, NotFoundError
+from cockpit.api.conventions import status_of
+from journal.errors import EmergeError
 
 logger = logging.getLogger(__name__)
 
@@ -29,12 +30,8 @@ def no_such_route(request: HttpRequest) -> HttpResponse:
 @api.exception_handler(ValidationError)
 def _explain(request: HttpRequest, error: Exception) -> HttpResponse:
     match error:
-        case NotFoundError():
-            return _failure(404, str(error))
-        case ConflictError():
-            return _failure(409, str(error))
         case EmergeError():
-            return _failure(400, str(error))
+            return _failure(status_of(error), str(error))
         case ValidationError():
             problems = "; ".join(_name_the_field(problem) for problem in error.errors)
             return _failure(400, f"The request is not valid: {problems}.")

@@ -1,12 +1,14 @@
 """What the routers share: the shapes of a body and a success, paging, and who is acting."""
 
 from datetime import datetime
+from http import HTTPStatus
 from typing import Annotated
 
 from django.http import HttpRequest
 from pydantic import BaseModel, ConfigDict, Field
 
-from journal.errors import InvalidInputError, NotFoundError
+from cockpit.people import person_of
+from journal.errors import ConflictError, EmergeError, InvalidInputError, NotFoundError
 from pipelines import edits
 from policy.models import Intent
 from policy.signatures import Signature
@@ -24,8 +26,13 @@ class Success(BaseModel):
 
 
 def actor_of(request: HttpRequest) -> str:
-    """The name in the event log: a program sends the token, and a browser its cookie."""
-    return "api" if "Authorization" in request.headers else "cockpit"
+    return person_of(request).name
+
+
+def status_of(error: EmergeError) -> int:
+    if isinstance(error, NotFoundError):
+        return HTTPStatus.NOT_FOUND
+    return HTTPStatus.CONFLICT if isinstance(error, ConflictError) else HTTPStatus.BAD_REQUEST
 
 
 def intent_named(name: str) -> Intent:

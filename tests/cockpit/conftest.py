@@ -18,3 +18,12 @@ def browser():
 def page(browser):
     with browser.new_context() as context:
         yield context.new_page()
+
+
+@pytest.fixture
+def complaints(page):
+    """Script errors, failed loads and whatever the content security policy blocked."""
+    heard = []
+    page.on("console", lambda message: message.type == "error" and heard.append(message.text))
+    page.on("pageerror", heard.append)
+    return heard

@@ -6,6 +6,7 @@ from django.conf import settings
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.urls import path
 from django.views.decorators.http import require_safe
 
 from cockpit.needs import needs
@@ -31,3 +32,6 @@ def intents(request: HttpRequest) -> HttpResponse:
         "token_file": shlex.quote(str(settings.EMERGE_HOME / "token")),
     }
     return render(request, "cockpit/intents.html", context)
+
+
+urlpatterns = [path("", intents, name="intents")]

@@ -1,0 +1,55 @@
+// Toasts, confirmations, and what happens when a request fails.
+
+const TOAST_MS = 6000;
+const toasts = document.getElementById("toasts");
+const dialog = document.getElementById("confirmation");
+
+export function toast(text, kind = "bad") {
+  const message = Object.assign(document.createElement("span"), { textContent: text });
+  const close = Object.assign(document.createElement("button"), { className: "quiet", textContent: "Dismiss" });
+  const line = Object.assign(document.createElement("p"), { className: `toast ${kind}` });
+  close.dataset.dismiss = "";
+  line.append(message, close);
+  toasts.replaceChildren(line);
+}
+
+// A failure stays until it is dismissed.
+new MutationObserver(() => {
+  const good = toasts.querySelector(".good");
+  if (good) setTimeout(() => good.remove(), TOAST_MS);
+}).observe(toasts, { childList: true });
+
+toasts.addEventListener("click", (event) => event.target.matches("[data-dismiss]") && toasts.replaceChildren());
+
+// The button that agrees is named after the one that asked.
+document.addEventListener("htmx:confirm", (event) => {
+  const { question, elt, triggeringEvent, issueRequest } = event.detail;
+  if (!question) return;
+  event.preventDefault();
+  dialog.querySelector("#question").textContent = question;
+  dialog.querySelector(".primary").textContent = (triggeringEvent?.submitter ?? elt).textContent.trim();
+  dialog.returnValue = "";
+  dialog.onclose = () => dialog.returnValue === "yes" && issueRequest(true);
+  dialog.showModal();
+});
+
+// Only the cockpit's own replies are HTML. Any other is shown as text, and the form stays.
+document.addEventListener("htmx:beforeSwap", (event) => {
+  const { xhr } = event.detail;
+  const isFragment = xhr.getResponseHeader("Content-Type")?.startsWith("text/html") && !/^\s*<!doctype/i.test(xhr.responseText);
+  if (xhr.status < 400 || isFragment) return;
+  event.detail.shouldSwap = false;
+  const isJson = xhr.getResponseHeader("Content-Type")?.startsWith("application/json");
+  toast(isJson ? JSON.parse(xhr.responseText).error : `Emerge answered with ${xhr.status}. Its output has the details.`);
+});
+
+document.addEventListener("htmx:sendError", () =>
+  toast("Emerge did not answer. Once it is back, check whether that took effect before you try again."),
+);
+
+document.addEventListener("htmx:afterSettle", (event) => event.target.querySelector?.("[aria-invalid=true]")?.focus());
+
+// A filter applies as soon as it is chosen.
+document.addEventListener("change", (event) => {
+  if (event.target.matches("form.filters select")) event.target.form.requestSubmit();
+});
