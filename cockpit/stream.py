@@ -55,7 +55,7 @@ def _batch_after(position: int) -> Batch | None:
     return Batch(events[-1].id, frames.encode()) if events else None
 
 
-async def _read(query: Callable[..., T], *args: object) -> T:
+async def read(query: Callable[..., T], *args: object) -> T:
     return await asyncio.get_running_loop().run_in_executor(_reader, query, *args)
 
 
@@ -76,7 +76,7 @@ class EventStream(AsyncHttpConsumer):
         if not re.fullmatch(r"[0-9]{0,18}", after):
             await self._refuse(400, "`after` and Last-Event-ID take an event's id, or 0 for all.")
 
-        latest = await _read(latest_event_id)
+        latest = await read(latest_event_id)
         # A position beyond the end comes from another database, and would hide new events.
         self.position = min(int(after), latest) if after else latest
         self.ends_at = asyncio.get_running_loop().time() + settings.EMERGE_STREAM_LIFETIME_S
@@ -148,7 +148,7 @@ class Feed:
         for stream in self._streams:
             by_position[stream.position].append(stream)
         for position, streams in by_position.items():
-            if batch := await _read(_batch_after, position):
+            if batch := await read(_batch_after, position):
                 self._cue.set()
                 for stream in self._streams.intersection(streams):
                     stream.position = batch.last_id

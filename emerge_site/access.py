@@ -25,7 +25,8 @@ _TOKEN_ONLY_PREFIXES = ("/mcp", "/api/sign-in-link")
 _DEFAULT_HEADERS = {
     b"content-security-policy": (
         b"default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
-        b"connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+        b"connect-src 'self'; frame-src 'self'; form-action 'self'; base-uri 'none'; "
+        b"frame-ancestors 'none'"
     ),
     b"x-content-type-options": b"nosniff",
     b"cross-origin-resource-policy": b"same-origin",

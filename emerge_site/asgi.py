@@ -7,6 +7,7 @@ from channels.routing import ProtocolTypeRouter, URLRouter
 from django.core.handlers.asgi import ASGIHandler
 from django.urls import re_path
 
+from cockpit.live import LiveSocket
 from cockpit.stream import EventStream
 from emerge_site.access import AccessControl
 from mcp_endpoint import transport
@@ -28,7 +29,7 @@ _HTTP = {
     r"^api/events$": EventStream.as_asgi(),
     r"": ASGIHandler(),
 }
-_WEBSOCKET = {r"": NoSuchSocket.as_asgi()}
+_WEBSOCKET = {r"^api/live$": LiveSocket.as_asgi(), r"": NoSuchSocket.as_asgi()}
 
 application = AccessControl(
     ProtocolTypeRouter({"http": _router(_HTTP), "websocket": _router(_WEBSOCKET)})

@@ -1,44 +1,143 @@
-// Turns the event stream into `emerge:changed` on the body, at most once in each pause.
+// Keeps #page up to date. When something happens, the page fetches its own address and morphs
+// into the reply, around whatever the person is working in.
 
 const PAUSE_MS = 400;
-const RECONNECT_MS = 3000;
+const RECONNECT_MS = 1000;
+// The daemon speaks every 10 s, and a sleeping laptop's socket can look open long after it died.
+const SILENCE_MS = 25_000;
+// Keeps "2 minutes ago" true.
+const AGE_MS = 30_000;
 
 const indicator = document.getElementById("connection");
-let after = indicator.dataset.after;
-let source = null;
-let pending = null;
+const warning = document.getElementById("stale");
+const typedIn = new WeakSet();
 
-function show(state) {
-  indicator.textContent = state;
-  indicator.dataset.state = state.toLowerCase();
+let lastEventId = Number(indicator?.dataset.after);
+let connected = false;
+let failed = false;
+let wanted = false;
+let busy = false;
+let ageing = null;
+
+function showState() {
+  const live = connected && !failed;
+  const word = live ? "Live" : "Offline";
+  if (indicator.textContent === word) return;
+  indicator.textContent = word;
+  indicator.className = `state ${live ? "good" : "bad"}`;
+  warning.hidden = live;
 }
 
-function changed() {
-  pending ??= setTimeout(() => {
-    pending = null;
-    document.body.dispatchEvent(new Event("emerge:changed"));
-  }, PAUSE_MS);
+// Morphing
+
+const holdsTyping = (node) =>
+  node instanceof Element && [node, ...node.querySelectorAll("form")].some((form) => typedIn.has(form));
+
+function isLeftAlone(node, fresh) {
+  if (!(node instanceof Element)) return false;
+  if (node.matches("iframe")) return node.getAttribute("src") === fresh.getAttribute("src");
+  return typedIn.has(node) || node.matches("[data-keep], .htmx-request");
 }
 
-// A browser opens only six connections to a host, so a hidden tab gives its stream up.
+function morphInto(fresh) {
+  const page = document.getElementById("page");
+  const focused = document.activeElement;
+  Idiomorph.morph(page, fresh.getElementById("page"), {
+    callbacks: {
+      beforeNodeMorphed: (node, freshNode) => !isLeftAlone(node, freshNode),
+      beforeNodeRemoved: (node) => !holdsTyping(node),
+      // A <details> that has only just been added takes the server's word.
+      beforeAttributeUpdated: (name, node) => !(name === "open" && node.matches("details") && node.firstChild),
+    },
+  });
+  if (document.activeElement !== focused) {
+    (focused.isConnected ? focused : document.getElementById(focused.id))?.focus({ preventScroll: true });
+  }
+  htmx.process(page);
+  document.title = fresh.title;
+  // Signing in again, in another tab, changes the CSRF token.
+  if (fresh.body.hasAttribute("hx-headers")) {
+    document.body.setAttribute("hx-headers", fresh.body.getAttribute("hx-headers"));
+  }
+}
+
+// What a person is asked to confirm must not change behind the question.
+const mustWait = () => document.hidden || document.querySelector("dialog[open]");
+
+async function redraw() {
+  const reply = await fetch(location.href, { signal: AbortSignal.timeout(SILENCE_MS) });
+  if (reply.redirected) return location.assign(reply.url);
+  const fresh = new DOMParser().parseFromString(await reply.text(), "text/html");
+  if (!fresh.getElementById("page")) throw new Error(`Emerge answered with ${reply.status}.`);
+  if (mustWait()) wanted = true;
+  else morphInto(fresh);
+}
+
+// One fetch at a time with a pause after it, so that a burst of events costs two.
+async function catchUp() {
+  if (!wanted || busy || mustWait()) return;
+  wanted = false;
+  busy = true;
+  clearTimeout(ageing);
+  try {
+    await redraw();
+    failed = false;
+  } catch (error) {
+    console.warn("The page could not be refreshed.", error);
+    failed = wanted = true;
+  }
+  if (failed || connected) showState();
+  ageing = setTimeout(refresh, AGE_MS);
+  setTimeout(() => {
+    busy = false;
+    catchUp();
+  }, failed ? RECONNECT_MS : PAUSE_MS);
+}
+
+function refresh() {
+  wanted = true;
+  catchUp();
+}
+
+// The socket
+
 function connect() {
-  source?.close();
-  if (document.hidden) return;
-  source = new EventSource(`/api/events?after=${after}`);
-  source.onopen = () => show("Live");
-  source.onmessage = (event) => {
-    after = event.lastEventId;
-    changed();
-  };
-  source.onerror = () => {
-    show("Reconnecting");
-    if (source.readyState === EventSource.CLOSED) {
-      // The stream was refused. If the sign-in has lapsed, the refresh leads to the sign-in page.
-      changed();
-      setTimeout(connect, RECONNECT_MS);
-    }
+  const socket = new WebSocket(`${location.origin.replace("http", "ws")}/api/live`);
+  let silence = setTimeout(lose, SILENCE_MS);
+
+  function lose() {
+    clearTimeout(silence);
+    socket.onmessage = socket.onclose = null;
+    socket.close();
+    connected = false;
+    lastEventId = null;
+    showState();
+    // A socket is not told why it was refused. If the sign-in has lapsed, this finds out.
+    refresh();
+    setTimeout(connect, RECONNECT_MS);
+  }
+
+  socket.onclose = lose;
+  socket.onmessage = (message) => {
+    clearTimeout(silence);
+    silence = setTimeout(lose, SILENCE_MS);
+    connected = true;
+    showState();
+    const latest = JSON.parse(message.data).last_event_id;
+    if (latest !== lastEventId) refresh();
+    lastEventId = latest;
   };
 }
 
-document.addEventListener("visibilitychange", connect);
-connect();
+if (indicator) {
+  document.addEventListener("input", (event) => event.target.form && typedIn.add(event.target.form));
+  document.addEventListener("reset", (event) => typedIn.delete(event.target));
+  document.addEventListener("htmx:beforeOnLoad", ({ detail }) => {
+    if (detail.xhr.status < 300) typedIn.delete(detail.elt.closest("form"));
+  });
+  document.addEventListener("emerge:changed", refresh);
+  document.addEventListener("visibilitychange", catchUp);
+  document.addEventListener("close", catchUp, { capture: true });
+  ageing = setTimeout(refresh, AGE_MS);
+  connect();
+}
