@@ -1,5 +1,6 @@
 """Listings of intents with their pipelines, as every door shows them."""
 
+import itertools
 from typing import Any
 
 from django.db.models import Count, Prefetch, QuerySet
@@ -10,7 +11,9 @@ from pipelines.definitions import definition_of
 from pipelines.models import Run, RunOutcome, Version
 from policy import settings_file, thresholds
 from policy.lifecycle import Stage, Thresholds, still_needed
-from policy.models import Intent
+from policy.models import Intent, Part
+
+_BATCH = 500
 
 
 class VersionEntry(BaseModel):
@@ -30,9 +33,7 @@ class VersionEntry(BaseModel):
         definition = definition_of(version)
         return cls(
             version=str(version),
-            state="suspended"
-            if version.suspended_reason and version.state == "active"
-            else version.state,
+            state=version.standing,
             origin=version.origin,
             place=version.folder,
             writes=bool(definition.change or version.observed_change),
@@ -96,19 +97,19 @@ def policy_report(
 
 
 def entries_of(intents: QuerySet[Intent]) -> list[IntentEntry]:
+    """In a fixed number of queries for each batch."""
     limits = thresholds.current()
     current = Prefetch("versions", Version.objects.current().order_by("state", "pk"))
+    parts = Prefetch("parts", Part.objects.select_related("child").order_by("position"))
     lost = Run.objects.filter(outcome=RunOutcome.UNKNOWN).values_list("intent", "pk")
-    reasons, unknown = synthesis.waiting_reasons(), sorted(lost, key=lambda pair: pair[1])
-    return [
-        _entry(
-            intent,
-            limits,
-            reasons.get(intent.signature, ""),
-            [run for of, run in unknown if of == intent.pk],
-        )
-        for intent in intents.prefetch_related(current).iterator(chunk_size=500)
-    ]
+    unknown, entries = sorted(lost, key=lambda pair: pair[1]), []
+    found = intents.prefetch_related(current, parts).iterator(chunk_size=_BATCH)
+    while batch := list(itertools.islice(found, _BATCH)):
+        reasons = synthesis.waiting_reasons([intent.signature for intent in batch])
+        for intent in batch:
+            own = [run for of, run in unknown if of == intent.pk]
+            entries.append(_entry(intent, limits, reasons.get(intent.signature, ""), own))
+    return entries
 
 
 def _entry(intent: Intent, limits: Thresholds, reason: str, unknown: list[int]) -> IntentEntry:
@@ -130,7 +131,7 @@ def _entry(intent: Intent, limits: Thresholds, reason: str, unknown: list[int]) 
         still_needed=[] if intent.composite else still_needed(stage, standing, limits),
         last_transition_reason=intent.last_transition_reason,
         updated_at_ms=int(intent.updated_at.timestamp() * 1000),
-        composed_from=[child.signature for child in intent.children()] if intent.composite else [],
+        composed_from=[part.child.signature for part in intent.parts.all()],
         synthesis_ready=bool(reason),
         synthesis_skipped_reason=reason,
         versions=[VersionEntry.of(version) for version in intent.versions.all()],

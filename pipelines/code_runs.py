@@ -17,6 +17,7 @@ from pipelines import (
     health,
     learning,
     recording,
+    savings,
     shadows,
     synthesis,
     versions,
@@ -129,6 +130,7 @@ def run_code(submission: Submission, call: Call) -> CodeResult:
 
     with transaction.atomic():
         run.save()
+        savings.count_long_way()
         outcome = Outcome(result.ok, verified)
         intent = registry.record_outcome(intent, outcome, evidence_id=call.caller.call_id)
         events.record("code_ran", subject=intent.signature, actor=run.session, ok=result.ok)

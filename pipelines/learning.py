@@ -104,7 +104,7 @@ def _lesson(
     runs = intent.runs.only("intent", "at", *_SAMPLE_FIELDS)
     recent = list(runs.samples(place.key).filter(pk__gt=after)[:RECENT])
     # The serving version's cases keep a value a parameter after it has stopped varying.
-    earlier = list(runs.filter(pk__in=serving.cases)) if serving else []
+    earlier = list(runs.filter(pk__in=serving.cases, place_key=place.key)) if serving else []
     pattern = crystallizer.generalise(
         target, [sample_of(run) for run in recent], earlier=[sample_of(run) for run in earlier]
     )

@@ -59,7 +59,8 @@ class VersionQuerySet(models.QuerySet["Version"]):
 
     def waiting(self) -> "VersionQuerySet":
         """Those that a person's approval would put to work."""
-        return self.current().exclude(state=VersionState.ACTIVE, suspended_reason="")
+        suspended = models.Q(state=VersionState.ACTIVE, suspended_reason__gt="")
+        return self.filter(models.Q(state=VersionState.PENDING) | suspended)
 
     def current(self) -> "VersionQuerySet":
         return self.filter(state__in=[VersionState.ACTIVE, VersionState.PENDING])
@@ -96,6 +97,9 @@ class Version(Placed):
     judged_after = models.BigIntegerField(default=0)
     # The columns of its last good result.
     columns = models.JSONField(null=True)
+    # What the agent's own way usually cost, when this version was activated.
+    long_way_ms = models.FloatField(null=True)
+    long_way_characters = models.PositiveIntegerField(null=True)
 
     objects = VersionQuerySet.as_manager()
 
@@ -108,9 +112,16 @@ class Version(Placed):
                 name="one_active_version_per_place",
             ),
         ]
+        indexes = [models.Index(fields=["state", "suspended_reason"], name="version_waiting")]
 
     def __str__(self) -> str:
         return self.digest[:12]
+
+    @property
+    def standing(self) -> str:
+        """Its state, in which `suspended` is told apart from `active`."""
+        suspended = self.suspended_reason and self.state == VersionState.ACTIVE
+        return "suspended" if suspended else self.state
 
 
 class RunKind(models.TextChoices):
@@ -253,3 +264,16 @@ class Slot(models.Model):
 
     def __str__(self) -> str:
         return self.stem
+
+
+class Tally(models.Model):
+    """One day's totals, in UTC. They outlive the runs and intents that they count."""
+
+    day = models.DateField(primary_key=True)
+    with_model = models.PositiveBigIntegerField(default=0)
+    without_model = models.PositiveBigIntegerField(default=0)
+    saved_ms = models.FloatField(default=0)
+    saved_characters = models.BigIntegerField(default=0)
+
+    def __str__(self) -> str:
+        return str(self.day)

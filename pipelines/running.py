@@ -10,7 +10,7 @@ from django.db import IntegrityError, transaction
 
 from journal import events
 from journal.errors import EmergeError, NotFoundError
-from pipelines import composites, engine, health, plans, recording, writes
+from pipelines import composites, engine, health, plans, recording, savings, writes
 from pipelines.arguments import PREVIOUS_RESULT, digest_of
 from pipelines.composites import Finished
 from pipelines.models import Run, RunKind, RunOutcome
@@ -173,6 +173,8 @@ class _Attempt:
     def _count(self, result: PipelineResult, execution: engine.Execution | None) -> None:
         intent, version = self.plan.intent, self.plan.version
         self.run.save()
+        if result.ok:
+            savings.count_shortcut(self.run, self.args, outermost=not self.call.above)
         # An empty result may yet prove true, and is then no failure of anything.
         attempted = self.call.direct and result.error_class != health.SILENT_EMPTY
         if version and execution and result.ok:

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from journal import events
 from journal.errors import ConflictError, NotFoundError
 from journal.redaction import redact
-from pipelines import bridge, edits, learning, recording, synthesis, versions
+from pipelines import bridge, edits, learning, recording, savings, synthesis, versions
 from pipelines.models import Span, SpanState
 from pipelines.plans import Plan
 from pipelines.results import PipelineResult
@@ -121,6 +121,7 @@ def close_span(
         span.state, span.closed_at = outcome, timezone.now()
         span.result_summary = recording.storable(summary or {})
         span.save()
+        savings.count_long_way()
         intent = registry.record_outcome(
             registry.register(Signature.parse(span.signature)),
             Outcome(success=outcome == SpanState.SUCCESS),

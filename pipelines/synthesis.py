@@ -1,5 +1,6 @@
 """Asking the agent for a pipeline, where Emerge cannot write one or the last one broke."""
 
+from collections.abc import Collection
 from typing import Any
 
 from pydantic import BaseModel
@@ -66,8 +67,9 @@ def waiting(connector: str) -> list[Request]:
     return [Request.model_validate(job.payload) for job in found.order_by("key")]
 
 
-def waiting_reasons() -> dict[str, str]:
-    return dict(Job.objects.unfinished().filter(kind=KIND).values_list("key", "payload__reason"))
+def waiting_reasons(signatures: Collection[str]) -> dict[str, str]:
+    found = Job.objects.unfinished().filter(kind=KIND, key__in=signatures)
+    return dict(found.values_list("key", "payload__reason"))
 
 
 def waiting_reason(intent: Intent) -> str:

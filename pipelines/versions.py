@@ -11,7 +11,7 @@ from django.db import transaction
 from journal import events
 from journal.errors import ConflictError, InvalidInputError, NotFoundError
 from journal.redaction import redact_json
-from pipelines import files, synthesis
+from pipelines import files, savings, synthesis
 from pipelines.arguments import digest_of
 from pipelines.definitions import Text
 from pipelines.models import (
@@ -142,6 +142,20 @@ def roll_back(intent: Intent, place: Place, *, actor: str) -> tuple[Version, lis
     return current, earlier
 
 
+def make_portable(intent: Intent, place: Place, *, actor: str) -> Version:
+    """Let a place's active version serve every project that has none of its own."""
+    with changing(intent):
+        absent = f"{intent} has no active version that belongs to one project."
+        version = _choose(intent.versions.active().exclude(place_key=ANYWHERE), place, "", absent)
+        anywhere = intent.versions.filter(place_key=ANYWHERE)
+        if twin := anywhere.filter(digest=version.digest).first():
+            raise ConflictError(f"{intent} has this text as a portable version: approve {twin}.")
+        anywhere.active().update(state=VersionState.RETIRED, replaced_by=version)
+        version.place_key = version.folder = version.python = version.profile = ANYWHERE
+        _set_state(version, VersionState.ACTIVE, "version_made_portable", actor)
+    return version
+
+
 def delete_intent(intent: Intent, *, actor: str) -> None:
     """Forget an intent and its versions. Its files are set aside, not removed."""
     with files.lock, transaction.atomic():
@@ -209,6 +223,7 @@ def _activate(version: Version, actor: str) -> None:
         # An edit of a crystallized file still tells which arguments a piece of code stands for.
         version.template = version.template or older.template
     _reinstate(version)
+    savings.measure_long_way(version)
     _set_state(version, VersionState.ACTIVE, "version_activated", actor)
     if changed:
         detail = f"Version {version} ({version.origin}) took over."

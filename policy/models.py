@@ -31,12 +31,14 @@ class Intent(models.Model):
     signature = models.CharField(max_length=LONGEST, unique=True)
     connector = models.CharField(max_length=LONGEST, db_index=True)
     description = models.TextField(blank=True)
-    stage = models.CharField(max_length=16, choices=STAGES, default=Stage.EXPLORE.value)
+    stage = models.CharField(
+        max_length=16, choices=STAGES, default=Stage.EXPLORE.value, db_index=True
+    )
     frozen = models.BooleanField(default=False)
     composite = models.BooleanField(default=False)
 
     # Lifetime totals, for display.
-    attempts = models.PositiveIntegerField(default=0)
+    attempts = models.PositiveIntegerField(default=0, db_index=True)
     successes = models.PositiveIntegerField(default=0)
     human_fixes = models.PositiveIntegerField(default=0)
 
@@ -112,6 +114,13 @@ class Transition(models.Model):
     success_rate = models.FloatField(null=True)
     verify_rate = models.FloatField(null=True)
     human_fix_rate = models.FloatField(null=True)
+    # A demotion that no person made or has dismissed, and that no later move has followed.
+    unseen = models.BooleanField(default=False)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["id"], condition=models.Q(unseen=True), name="unseen_moves")
+        ]
 
     def __str__(self) -> str:
         return f"{self.from_stage} to {self.to_stage}: {self.reason}"

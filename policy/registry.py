@@ -120,6 +120,13 @@ def set_frozen(signature: Signature, frozen: bool, *, actor: str) -> Intent:
 
 
 @transaction.atomic
+def dismiss_demotion(signature: Signature, *, actor: str) -> None:
+    """Note that a person has seen it. The stage stays."""
+    if Intent.objects.named(signature).transitions.filter(unseen=True).update(unseen=False):
+        events.record("demotion_dismissed", subject=str(signature), actor=actor)
+
+
+@transaction.atomic
 def set_description(signature: Signature, description: str, *, actor: str) -> Intent:
     intent = _locked(Intent.objects.named(signature))
     intent.description = redact(description)
@@ -222,6 +229,7 @@ def _move(
     intent: Intent, move: Move, actor: str, *, detail: str = "", afresh: bool = False
 ) -> None:
     before, standing = Stage(intent.stage), intent.standing
+    intent.transitions.filter(unseen=True).update(unseen=False)
     Transition.objects.create(
         intent=intent,
         from_stage=before,
@@ -233,6 +241,7 @@ def _move(
         success_rate=standing.success_rate,
         verify_rate=standing.verify_rate,
         human_fix_rate=standing.human_fix_rate,
+        unseen=move.to.rank < before.rank and not (afresh or intent.composite),
     )
     if afresh or move.to.rank < before.rank:
         intent.standing = Standing()
