@@ -2,32 +2,58 @@
 
 from dataclasses import dataclass
 
-from pipelines import files
+from django.db.models import Model, QuerySet
+
+from cockpit import file_scan
+from journal.models import Job, JobState
 from pipelines.models import Run, RunOutcome, Version
+from policy import settings_file
+from policy.models import Transition
 
 MOST_OF_A_KIND = 5
 
 
 @dataclass(frozen=True)
-class Waiting:
-    version: Version
-    path: str
-
-
-@dataclass(frozen=True)
 class Needs:
-    unknown_writes: list[Run]
-    versions: list[Waiting]
-    not_shown: int
+    """The newest few of each kind."""
 
-    def __bool__(self) -> bool:
-        return bool(self.unknown_writes or self.versions)
+    unknown_writes: list[Run]
+    versions: list[Version]
+    demotions: list[Transition]
+    dead_jobs: list[Job]
+    # Files with a mistake.
+    problems: list[str]
+    # How many there are of each kind.
+    counts: dict[str, int]
+
+    @property
+    def count(self) -> int:
+        return sum(self.counts.values())
+
+    @property
+    def more(self) -> dict[str, int]:
+        return {kind: max(count - MOST_OF_A_KIND, 0) for kind, count in self.counts.items()}
 
 
 def needs() -> Needs:
     lost = Run.objects.filter(outcome=RunOutcome.UNKNOWN).exclude(intent=None)
     held = Version.objects.waiting()
-    runs = list(lost.select_related("intent").order_by("-pk")[:MOST_OF_A_KIND])
-    versions = held.select_related("intent").order_by("state", "-pk")[:MOST_OF_A_KIND]
-    waiting = [Waiting(v, next(iter(files.paths_of(v).values()), "")) for v in versions]
-    return Needs(runs, waiting, lost.count() + held.count() - len(runs) - len(waiting))
+    # A suspended version is listed already, with the same cause.
+    suspended = held.exclude(suspended_reason="").values("intent")
+    demoted = Transition.objects.filter(unseen=True).exclude(intent__in=suspended)
+    dead = Job.objects.filter(state=JobState.DEAD)
+    problems = [*filter(None, [settings_file.take_up()]), *file_scan.problems()]
+    kinds: dict[str, QuerySet[Model]] = {
+        "unknown_writes": lost,
+        "versions": held,
+        "demotions": demoted,
+        "dead_jobs": dead,
+    }
+    return Needs(
+        list(lost.select_related("intent").order_by("-pk")[:MOST_OF_A_KIND]),
+        list(held.select_related("intent").order_by("-pk")[:MOST_OF_A_KIND]),
+        list(demoted.select_related("intent").order_by("-pk")[:MOST_OF_A_KIND]),
+        list(dead.order_by("-pk")[:MOST_OF_A_KIND]),
+        problems[:MOST_OF_A_KIND],
+        {kind: found.count() for kind, found in kinds.items()} | {"problems": len(problems)},
+    )

@@ -3,7 +3,7 @@
 import itertools
 from typing import Any
 
-from django.db.models import Count, Prefetch, QuerySet
+from django.db.models import Prefetch, QuerySet
 from pydantic import BaseModel
 
 from pipelines import edits, synthesis
@@ -85,11 +85,11 @@ def policy_report(
     problems = [*filter(None, [settings_file.take_up()]), *edits.take_up_all()]
     limits = thresholds.current()
     intents = Intent.objects.filter(connector=connector) if connector else Intent.objects.all()
-    counted = dict(intents.values_list("stage").annotate(Count("pk")))
+    counted = intents.stage_counts()
     page = intents.recent_first()[offset : None if limit is None else offset + limit]
     return PolicyReport(
         intent_count=sum(counted.values()),
-        stage_counts={stage.value: counted.get(stage.value, 0) for stage in Stage},
+        stage_counts=counted,
         thresholds=limits,
         problems=problems,
         intents=entries_of(page),

@@ -17,6 +17,8 @@ from policy.models import Intent
 from policy.signatures import Signature
 from runners.process import CannotStartError
 
+LONGEST_NOTE = 2000
+
 _finished = threading.Condition()
 # Another process cannot wake a waiter here, so it looks again this often.
 _LOOK_AGAIN_S = 1.0

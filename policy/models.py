@@ -21,6 +21,10 @@ class IntentQuerySet(models.QuerySet["Intent"]):
             f"There is no intent {signature}. `emerge intents` and icc_find list them."
         )
 
+    def stage_counts(self) -> dict[str, int]:
+        counted = dict(self.values_list("stage").annotate(models.Count("pk")))
+        return {stage.value: counted.get(stage.value, 0) for stage in Stage}
+
     def recent_first(self) -> "IntentQuerySet":
         return self.order_by("-updated_at", "-pk")
 

@@ -9,7 +9,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
 
-from cockpit.api import intents, jobs, pipelines, status, thresholds
+from cockpit.api import intents, jobs, pipelines, records, status, thresholds
 from cockpit.api.conventions import status_of
 from journal.errors import EmergeError
 
@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 
 # The interactive docs page would load its scripts from a CDN.
 api = NinjaAPI(title="Emerge", version=version("emerge"), docs_url=None)
-for _subject in (status, intents, pipelines, thresholds, jobs):
+for _subject in (status, intents, pipelines, records, thresholds, jobs):
     api.add_router("", _subject.router)
 
 

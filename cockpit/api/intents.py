@@ -105,6 +105,13 @@ def unfreeze(request: HttpRequest, given: Keyed) -> Changed:
     return set_intent(request, Change(key=given.key, frozen=False))
 
 
+@router.post("/control-plane/policy/dismiss", response=Success)
+def dismiss_demotion(request: HttpRequest, given: Keyed) -> Success:
+    """Take an intent's demotion off the list of what needs a person."""
+    registry.dismiss_demotion(Signature.parse(given.key), actor=actor_of(request))
+    return Success()
+
+
 @router.post("/control-plane/policy/delete", response=Deleted)
 def delete_intent(request: HttpRequest, given: Keyed) -> Deleted:
     """Forget an intent and its versions. Its files are set aside."""

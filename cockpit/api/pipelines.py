@@ -1,11 +1,12 @@
 """Running a pipeline, and a person's decisions about its versions and its writes."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from ninja import Router
 from pydantic import Field, TypeAdapter, ValidationError
 
+from cockpit import decisions
 from cockpit.api.conventions import Body, Success, actor_of, intent_named
 from connectors.catalog import VersionEntry
 from journal.errors import InvalidInputError
@@ -39,10 +40,15 @@ class Choice(Placed):
     version: str = Field("", max_length=64, description="The start of a version's hash")
 
 
+class Decision(Body):
+    decision: Literal["approve", "reject", "rollback", "portable"]
+    state: str = Field(description="The version's state when you looked at it")
+
+
 class Resolution(Body):
     intent_signature: str
     run_id: Annotated[int, Field(ge=1, lt=2**63)] | None = None
-    note: str = Field("", max_length=2000)
+    note: str = Field("", max_length=writes.LONGEST_NOTE)
 
 
 class Decided(VersionEntry, Success):
@@ -101,6 +107,13 @@ def roll_back(request: HttpRequest, given: Placed) -> Decided:
     intent, place, actor = _subject(request, given)
     withdrawn, restored = versions.roll_back(intent, place, actor=actor)
     return RolledBack.about(withdrawn, restored=[VersionEntry.of(version) for version in restored])
+
+
+@router.post("/pipelines/versions/{version_id}", response=Decided)
+def decide(request: HttpRequest, version_id: int, given: Decision) -> Decided:
+    """Decide about one exact version. If it has changed since, a 409 gives the difference."""
+    actor = actor_of(request)
+    return Decided.about(decisions.decide(version_id, given.decision, given.state, actor=actor))
 
 
 @router.post("/pipelines/resolve", response=Resolved)

@@ -1,37 +1,53 @@
-"""The cockpit's screens. htmx refreshes one by fetching it again and keeping the live part."""
+"""The list of intents. Its search, filters, order and page are all in the URL."""
 
-import shlex
-
-from django.conf import settings
 from django.core.paginator import Paginator
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.http import HttpRequest
 from django.urls import path
-from django.views.decorators.http import require_safe
+from pydantic import ValidationError
 
-from cockpit.needs import needs
-from cockpit.stream import latest_event_id
-from connectors.catalog import policy_report
+from cockpit import file_scan
+from cockpit.intent_search import Search
+from cockpit.pages.frame import Context, screen
+from connectors.catalog import entries_of
+from journal.errors import InvalidInputError
+from policy.lifecycle import Stage
 from policy.models import Intent
 
 PAGE_SIZE = 25
+_MOST_CONNECTORS = 200
+_SHOWS = {
+    "": "Everything",
+    "serving": "Runs without the model",
+    "waiting": "Waits for approval",
+    "none": "Has no pipeline",
+    "demoted": "Demoted",
+    "unknown": "Has a write of unknown outcome",
+    "frozen": "Frozen",
+}
+_SORTS = {"recent": "Last used", "oldest": "Longest unused", "name": "Name", "runs": "Most runs"}
 
 
-@require_safe
-def intents(request: HttpRequest) -> HttpResponse:
-    # Read first, so that whatever happens while the page is drawn still reaches its stream.
-    last_event_id = latest_event_id()
-    pages = Paginator(range(Intent.objects.count()), PAGE_SIZE)
-    page = pages.get_page(request.GET.get("page"))
-    context = {
-        "last_event_id": last_event_id,
+@screen("cockpit/intents.html")
+def intents(request: HttpRequest) -> Context:
+    try:
+        search = Search.model_validate(
+            {name: text for name, text in request.GET.dict().items() if text}
+        )
+    except ValidationError as error:
+        raise InvalidInputError.about("The address is not valid", error) from None
+    file_scan.problems()
+    found = search.intents()
+    page = Paginator(range(found.count()), PAGE_SIZE).get_page(request.GET.get("page"))
+    used = Intent.objects.order_by("connector").values_list("connector", flat=True).distinct()
+    return {
+        "search": search,
         "page": page,
-        "report": policy_report(offset=(page.number - 1) * PAGE_SIZE, limit=PAGE_SIZE),
-        "needs": needs(),
-        "mcp_url": request.build_absolute_uri("/mcp"),
-        "token_file": shlex.quote(str(settings.EMERGE_HOME / "token")),
+        "intents": entries_of(found[(page.number - 1) * PAGE_SIZE :][:PAGE_SIZE]),
+        "stages": [stage.value for stage in reversed(Stage)],
+        "connectors": sorted({*used[:_MOST_CONNECTORS], search.connector} - {""}),
+        "shows": _SHOWS,
+        "sorts": _SORTS,
     }
-    return render(request, "cockpit/intents.html", context)
 
 
-urlpatterns = [path("", intents, name="intents")]
+urlpatterns = [path("intents", intents, name="intents")]

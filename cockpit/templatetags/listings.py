@@ -2,6 +2,7 @@
 
 import difflib
 import functools
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,28 +12,33 @@ from django.utils.safestring import SafeString, mark_safe
 register = template.Library()
 
 _LONGEST = 20_000
-_MOST_DIFF_LINES = 300
+_LINE_COST = 10
 _CHANGES = {"+": "added", "-": "removed", "@": "gap"}
 
 
 @register.inclusion_tag("cockpit/parts/source.html")
 def source(text: str, language: str = "text", label: str = "Code", most: int = _LONGEST) -> Any:
-    """Highlighted, and cut after `most` characters."""
-    return {"html": _highlighted(text[:most], language), "label": label, "cut": len(text) - most}
+    """Cut after `most` characters. Markup would multiply the weight of a long text."""
+    shown = text[:most]
+    html = _highlighted(shown, language) if len(shown) <= _LONGEST else shown
+    return {"html": html, "label": label, "cut": len(text) - most}
 
 
 @register.inclusion_tag("cockpit/parts/diff.html")
-def diff(old: str, new: str, label: str = "Differences") -> Any:
-    lines = list(_changed_lines(old, new))
-    return {"lines": lines[:_MOST_DIFF_LINES], "cut": len(lines) - _MOST_DIFF_LINES, "label": label}
+def diff(old: str, new: str, label: str = "Differences", most: int = _LONGEST) -> Any:
+    """Cut after the line that takes it past `most` characters."""
+    lines = list(_changed_lines(old, new, most))
+    sizes = itertools.accumulate((len(line) + _LINE_COST for _, line in lines), initial=0)
+    shown = [line for line, size in zip(lines, sizes, strict=False) if size < most]
+    return {"lines": shown, "cut": len(lines) - len(shown), "label": label}
 
 
-def _changed_lines(old: str, new: str) -> Iterator[tuple[str, str]]:
+def _changed_lines(old: str, new: str, longest: int) -> Iterator[tuple[str, str]]:
     lines = list(difflib.unified_diff(old.splitlines(), new.splitlines(), lineterm=""))
     # The first two name the files, and the third is the gap before the first change.
     for line in lines[3:]:
         kind = _CHANGES.get(line[0], "")
-        yield kind, "⋯" if kind == "gap" else line[:500]
+        yield kind, "⋯" if kind == "gap" else line[:longest]
 
 
 @functools.lru_cache(maxsize=128)

@@ -1,14 +1,17 @@
 """Filters that put the catalog's figures and jargon into plain words."""
 
+import hashlib
 import json
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import PurePath
 from typing import Any
 
 from django import template
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
 from django.utils.timesince import timesince
 
+from connectors.catalog import VersionEntry
 from pipelines.models import Origin
 from policy.lifecycle import Stage, percent
 
@@ -27,7 +30,7 @@ _ORIGIN_WORDS: dict[str, str] = {
     Origin.PERSON: "By hand",
     Origin.LEGACY: "From Emerge 0.3",
 }
-_DEMOTION_WORDS = {
+_REASON_WORDS = {
     "bridge_broken": "its pipeline broke",
     "bridge_silent_empty": "its pipeline stopped finding rows",
     "bridge_schema_drift": "its pipeline's columns changed",
@@ -35,14 +38,38 @@ _DEMOTION_WORDS = {
     "two_consecutive_failures": "it failed repeatedly",
     "human_fix_rate": "people had to correct it too often",
     "window_failure_rate": "too many recent runs failed",
+    "promotion_threshold_met": "enough runs went well",
+    "stable_threshold_met": "enough runs went well",
+    "rollback_recovered": "a run succeeded again",
+    "failure_withdrawn": "its empty result proved true",
+    "lowest_child": "it follows its lowest child",
+    "manual": "moved by hand",
 }
-
-
-@dataclass(frozen=True)
-class Argument:
-    name: str
-    kind: str
-    required: bool
+_STAGE_MEANINGS = {
+    Stage.ROLLBACK: "Its last runs failed",
+    Stage.EXPLORE: "The agent writes the code",
+    Stage.CANARY: "Its pipeline is being checked",
+    Stage.STABLE: "Its pipeline is trusted",
+}
+# Each with the class that colours it.
+_VERSION_WORDS = {
+    "active": ("good", "Serving"),
+    "pending": ("warn", "Waits for approval"),
+    "suspended": ("bad", "Suspended"),
+    "retired": ("", "Replaced"),
+    "failed": ("", "Failed its gate"),
+    "rejected": ("", "Turned down"),
+}
+_OUTCOME_WORDS: dict[str | bool, tuple[str, str]] = {
+    "running": ("info", "Running"),
+    "success": ("good", "Succeeded"),
+    "failure": ("bad", "Failed"),
+    "unknown": ("bad", "Unknown"),
+    "resolved": ("", "Resolved"),
+}
+_OUTCOME_WORDS |= {True: _OUTCOME_WORDS["success"], False: _OUTCOME_WORDS["failure"]}
+_RUN_WORDS = {"code": "The agent's code", "pipeline": "Without the model", "shadow": "Shadow check"}
+_VERIFICATION_WORDS = {"verified": "Its check passed", "unverified": "Nothing checked the result"}
 
 
 @register.filter
@@ -51,21 +78,59 @@ def stage_word(stage: str) -> str:
 
 
 @register.filter
+def stage_meaning(stage: str) -> str:
+    return _STAGE_MEANINGS[Stage(stage)]
+
+
+@register.simple_tag
+def stage_badge(stage: str) -> SafeString:
+    return _badge(stage, stage_word(stage)) + format_html(' <span class="muted">{}</span>', stage)
+
+
+@register.simple_tag
+def version_badge(standing: str) -> SafeString:
+    return _badge(*_VERSION_WORDS[standing])
+
+
+@register.simple_tag
+def outcome_badge(outcome: str | bool) -> SafeString:
+    return _badge(*_OUTCOME_WORDS[outcome])
+
+
+def _badge(kind: str, words: str) -> SafeString:
+    return format_html('<span class="state {}">{}</span>', kind, words)
+
+
+@register.filter
+def standings(versions: list[VersionEntry]) -> list[str]:
+    return sorted({version.state for version in versions})
+
+
+@register.filter
 def origin_words(origin: str) -> str:
     return _ORIGIN_WORDS.get(origin, origin)
 
 
 @register.filter
-def demotion_words(reason: str) -> str:
-    """Nothing for a move that was no demotion."""
-    return f"Demoted: {_DEMOTION_WORDS[reason]}" if reason in _DEMOTION_WORDS else ""
+def reason_words(reason: str) -> str:
+    return _REASON_WORDS.get(reason, reason)
+
+
+@register.filter
+def run_words(kind: str) -> str:
+    return _RUN_WORDS[kind]
+
+
+@register.filter
+def verification_words(state: str) -> str:
+    return _VERIFICATION_WORDS.get(state, state)
 
 
 @register.filter
 def cause(suspended_reason: str) -> str:
-    """The reason without the name of its failure class."""
+    """The reason, with its failure class in plain words."""
     kind, _, rest = suspended_reason.partition(": ")
-    return rest if kind in _DEMOTION_WORDS else suspended_reason
+    return f"{reason_words(kind)}: {rest}"
 
 
 @register.filter
@@ -74,7 +139,8 @@ def folder_name(path: str) -> str:
 
 
 @register.filter
-def pairs(values: dict[str, Any]) -> str:
+def pairs(values: dict[str, Any] | None) -> str:
+    values = values or {}
     return " ".join(f"{name}={json.dumps(v, ensure_ascii=False)}" for name, v in values.items())
 
 
@@ -84,16 +150,28 @@ def ago(epoch_ms: int) -> str:
     return "just now" if elapsed.startswith("0") else f"{elapsed} ago"
 
 
+@register.simple_tag
+def when(moment: datetime | int) -> SafeString:
+    """How long ago, with the exact time under the pointer. A number is in epoch milliseconds."""
+    epoch_ms = moment if isinstance(moment, int) else int(moment.timestamp() * 1000)
+    exact = datetime.fromtimestamp(epoch_ms // 1000, UTC)
+    title = f"{exact:%Y-%m-%d %H:%M:%S} UTC"
+    return format_html(
+        '<time datetime="{}" title="{}">{}</time>', exact.isoformat(), title, ago(epoch_ms)
+    )
+
+
 @register.filter
-def arguments(schema: dict[str, Any]) -> list[Argument]:
-    """The arguments that a JSON Schema describes."""
-    required = schema.get("required", ())
-    return [
-        Argument(name, _kind(field), name in required)
-        for name, field in schema.get("properties", {}).items()
-    ]
+def duration(milliseconds: float) -> str:
+    return f"{milliseconds:.0f} ms" if milliseconds < 1000 else f"{milliseconds / 1000:.1f} s"
 
 
-def _kind(field: dict[str, Any] | bool) -> str:
-    kind = "any" if isinstance(field, bool) else field.get("type", "any")
-    return kind if isinstance(kind, str) else " or ".join(kind)
+@register.filter
+def lines(texts: list[str]) -> str:
+    return "\n".join(texts)
+
+
+@register.filter
+def id_of(text: str) -> str:
+    """Something short that stands for this text in an element's id."""
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:10]

@@ -26,7 +26,9 @@ document.addEventListener("htmx:confirm", (event) => {
   const { question, elt, triggeringEvent, issueRequest } = event.detail;
   if (!question) return;
   event.preventDefault();
-  dialog.querySelector("#question").textContent = question;
+  const fields = elt.matches("[data-confirm-fields]") ? [...elt.querySelectorAll(".field [name]")] : [];
+  const values = fields.filter((field) => field.value).map((field) => `\n${field.labels[0].textContent}: ${field.value}`);
+  dialog.querySelector("#question").textContent = [question, values.join("")].filter(Boolean).join("\n");
   dialog.querySelector(".primary").textContent = (triggeringEvent?.submitter ?? elt).textContent.trim();
   dialog.returnValue = "";
   dialog.onclose = () => dialog.returnValue === "yes" && issueRequest(true);
@@ -49,7 +51,19 @@ document.addEventListener("htmx:sendError", () =>
 
 document.addEventListener("htmx:afterSettle", (event) => event.target.querySelector?.("[aria-invalid=true]")?.focus());
 
-// A filter applies as soon as it is chosen.
-document.addEventListener("change", (event) => {
-  if (event.target.matches("form.filters select")) event.target.form.requestSubmit();
+document.addEventListener("click", (event) => {
+  const notice = event.target.closest("[data-close]")?.closest("[data-keep]");
+  notice?.replaceWith(Object.assign(document.createElement("div"), { id: notice.id, hidden: true }));
 });
+
+// A filter goes into the address as it is typed or chosen, and the page follows the address.
+for (const kind of ["input", "submit"]) {
+  document.addEventListener(kind, (event) => {
+    const form = event.target.closest("form.filters:not([hx-post])");
+    if (!form) return;
+    event.preventDefault();
+    const query = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
+    history.replaceState(null, "", query.size ? `?${query}` : location.pathname);
+    document.dispatchEvent(new Event("emerge:changed"));
+  });
+}

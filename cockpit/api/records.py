@@ -1,0 +1,223 @@
+"""Reading what the cockpit's pages show: the overview, intents, versions, runs and spans."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from ninja import Query, Router
+from pydantic import BaseModel, Field
+
+from cockpit import usage
+from cockpit.api.conventions import Offset, Success, epoch_ms, intent_named
+from cockpit.api.intents import TransitionEntry
+from cockpit.api.jobs import JobEntry
+from cockpit.intent_search import Search
+from cockpit.needs import needs
+from connectors.catalog import IntentEntry, VersionEntry, entries_of
+from pipelines.models import Run, RunKind, Span, SpanState, Version
+from policy.models import Intent
+
+router = Router(tags=["records"])
+
+PageSize = Annotated[int, Field(ge=1, le=1000)]
+
+
+class RunEntry(BaseModel):
+    """Its text is redacted, and `stdout` and `result` hold only their start."""
+
+    id: int
+    ts_ms: int
+    intent_signature: str
+    kind: RunKind
+    outcome: str
+    session_id: str
+    folder: str
+    duration_ms: float
+    version: str
+    args: dict[str, Any] | None
+    code: str
+    script_args: dict[str, Any]
+    stdout: str
+    result: str
+    error_class: str
+    error: str
+
+    @classmethod
+    def of(cls, run: Run) -> "RunEntry":
+        named = {"intent_signature": str(run.intent or ""), "version": str(run.version or "")}
+        return cls.model_validate(
+            vars(run) | named | {"ts_ms": epoch_ms(run.at), "session_id": run.session}
+        )
+
+
+class VersionRecord(VersionEntry):
+    id: int
+    intent_signature: str
+    created_at_ms: int
+    source: str
+    metadata_text: str
+    findings: list[str]
+
+    @classmethod
+    def in_full(cls, version: Version) -> "VersionRecord":
+        more = {
+            "intent_signature": str(version.intent),
+            "created_at_ms": epoch_ms(version.created_at),
+        }
+        return cls.model_validate(vars(version) | dict(VersionEntry.of(version)) | more)
+
+
+class SpanEntry(BaseModel):
+    span_id: str
+    intent_signature: str
+    session_id: str
+    outcome: SpanState
+    args: dict[str, Any]
+    result_summary: dict[str, Any]
+    opened_at_ms: int
+    closed_at_ms: int | None
+
+    @classmethod
+    def of(cls, span: Span) -> "SpanEntry":
+        return cls(
+            span_id=str(span),
+            intent_signature=span.signature,
+            session_id=span.session,
+            outcome=SpanState(span.state),
+            args=span.args,
+            result_summary=span.result_summary,
+            opened_at_ms=epoch_ms(span.opened_at),
+            closed_at_ms=epoch_ms(span.closed_at) if span.closed_at else None,
+        )
+
+
+class Demotion(TransitionEntry):
+    intent_signature: str
+
+
+class NeedsYou(BaseModel):
+    """The newest five of each kind. `counts` has the totals."""
+
+    unknown_writes: list[RunEntry]
+    versions: list[VersionRecord]
+    demotions: list[Demotion]
+    dead_jobs: list[JobEntry]
+    problems: list[str]
+    counts: dict[str, int]
+
+
+class Overview(Success):
+    needs: NeedsYou
+    stage_counts: dict[str, int]
+    days: list[usage.Day]
+    saved: usage.Saved
+
+
+class IntentSearch(Search):
+    offset: Offset = 0
+    limit: PageSize = 100
+
+
+class Intents(Success):
+    intent_count: int
+    intents: list[IntentEntry]
+
+
+class Versions(Success):
+    versions: list[VersionRecord]
+
+
+class Among(BaseModel):
+    intent: str = ""
+    intent_prefix: str = ""
+    session_id: str = ""
+    since_ms: int = Field(0, ge=0, lt=10**14)
+    limit: PageSize = 100
+
+    def conditions(self, signature: str, time: str) -> dict[str, object]:
+        since = self.since_ms and datetime.fromtimestamp(self.since_ms / 1000, UTC)
+        wanted = {
+            signature: self.intent.lower(),
+            f"{signature}__startswith": self.intent_prefix.lower(),
+            "session": self.session_id,
+            f"{time}__gte": since,
+        }
+        return {lookup: value for lookup, value in wanted.items() if value}
+
+
+class AmongRuns(Among):
+    before: int = Field(2**63 - 1, ge=1, lt=2**63, description="Only runs with a lower id")
+
+
+class Runs(Success):
+    events: list[RunEntry]
+
+
+class Spans(Success):
+    spans: list[SpanEntry]
+
+
+@router.get("/overview", response=Overview)
+def overview(request: HttpRequest) -> Overview:
+    """What needs a person, the stages, the last 30 days' runs, and what has been saved."""
+    found = needs()
+    return Overview(
+        needs=NeedsYou(
+            unknown_writes=[RunEntry.of(run) for run in found.unknown_writes],
+            versions=[VersionRecord.in_full(version) for version in found.versions],
+            demotions=[
+                Demotion(**dict(TransitionEntry.of(move)), intent_signature=str(move.intent))
+                for move in found.demotions
+            ],
+            dead_jobs=[JobEntry.of(job) for job in found.dead_jobs],
+            problems=found.problems,
+            counts=found.counts,
+        ),
+        stage_counts=Intent.objects.stage_counts(),
+        days=usage.last_days(),
+        saved=usage.saved(),
+    )
+
+
+@router.get("/control-plane/intents", response=Intents)
+def intents(request: HttpRequest, search: Query[IntentSearch]) -> Intents:
+    """Search, filter and sort intents."""
+    found = search.intents()
+    page = found[search.offset : search.offset + search.limit]
+    return Intents(intent_count=found.count(), intents=entries_of(page))
+
+
+@router.get("/pipelines/versions", response=Versions)
+def versions(
+    request: HttpRequest, intent: str, offset: Offset = 0, limit: PageSize = 20
+) -> Versions:
+    """An intent's versions with their text and the gate's findings, newest first."""
+    found = intent_named(intent).versions.order_by("-pk")[offset : offset + limit]
+    return Versions(versions=[VersionRecord.in_full(version) for version in found])
+
+
+@router.get("/control-plane/exec-events", response=Runs)
+def code_runs(request: HttpRequest, among: Query[AmongRuns]) -> Runs:
+    """Runs of the agent's code, newest first."""
+    return _runs(Run.objects.filter(kind=RunKind.CODE), among)
+
+
+@router.get("/control-plane/pipeline-events", response=Runs)
+def pipeline_runs(request: HttpRequest, among: Query[AmongRuns]) -> Runs:
+    """Runs of pipelines, with their shadow runs, newest first."""
+    return _runs(Run.objects.exclude(kind=RunKind.CODE), among)
+
+
+@router.get("/control-plane/spans", response=Spans)
+def spans(request: HttpRequest, among: Query[Among]) -> Spans:
+    """Spans, newest first."""
+    found = Span.objects.filter(**among.conditions("signature", "opened_at"))
+    found = found.exclude(state=SpanState.ASKED).order_by("-pk")[: among.limit]
+    return Spans(spans=[SpanEntry.of(span) for span in found])
+
+
+def _runs(runs: QuerySet[Run], among: AmongRuns) -> Runs:
+    runs = runs.filter(pk__lt=among.before, **among.conditions("intent__signature", "at"))
+    page = runs.select_related("intent", "version").order_by("-pk")[: among.limit]
+    return Runs(events=[RunEntry.of(run) for run in page])
