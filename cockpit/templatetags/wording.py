@@ -68,6 +68,8 @@ _OUTCOME_WORDS: dict[str | bool, tuple[str, str]] = {
     "resolved": ("", "Resolved"),
 }
 _OUTCOME_WORDS |= {True: _OUTCOME_WORDS["success"], False: _OUTCOME_WORDS["failure"]}
+# A signature's own mode needs no explaining.
+_LABELLED = ("it is a write", "it is a workflow")
 _RUN_WORDS = {"code": "The agent's code", "pipeline": "Without the model", "shadow": "Shadow check"}
 _VERIFICATION_WORDS = {"verified": "Its check passed", "unverified": "Nothing checked the result"}
 
@@ -84,7 +86,7 @@ def stage_meaning(stage: str) -> str:
 
 @register.simple_tag
 def stage_badge(stage: str) -> SafeString:
-    return _badge(stage, stage_word(stage)) + format_html(' <span class="muted">{}</span>', stage)
+    return _badge(stage, stage_word(stage)) + format_html(' <span class="jargon">{}</span>', stage)
 
 
 @register.simple_tag
@@ -114,6 +116,13 @@ def origin_words(origin: str) -> str:
 @register.filter
 def reason_words(reason: str) -> str:
     return _REASON_WORDS.get(reason, reason)
+
+
+@register.filter
+def effect_words(change: str) -> str:
+    if not change:
+        return "Only reads"
+    return "Makes changes" if change in _LABELLED else f"Makes changes: {change}"
 
 
 @register.filter
