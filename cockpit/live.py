@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 _HEARTBEAT_S = 10.0
 # What another process writes is not announced here, and is found by looking.
 _LOOK_S = 1.0
-_GATHER_S = 0.1
+_GATHER_S = 0.2
 
 
 class LiveSocket(AsyncWebsocketConsumer):

@@ -1,8 +1,10 @@
-"""Who is behind a request."""
+"""Who is behind a request. The access control decides that, and enforces what they may do."""
 
 from dataclasses import dataclass
 
 from django.http import HttpRequest
+
+SCOPE_KEY = "emerge.person"
 
 
 @dataclass(frozen=True)
@@ -10,7 +12,17 @@ class Person:
     # The name in the event log.
     name: str
     may_change: bool
+    # Signed in with a password.
+    is_user: bool = False
+
+
+TOKEN_HOLDER = Person("api", may_change=True)
+# A one-time link comes from whoever has the token.
+LINK_HOLDER = Person("cockpit", may_change=True)
+STRANGER = Person("", may_change=False)
 
 
 def person_of(request: HttpRequest) -> Person:
-    return Person("api" if "Authorization" in request.headers else "cockpit", may_change=True)
+    # A request with no scope was made inside this process, and came through no door.
+    person: Person = getattr(request, "scope", {}).get(SCOPE_KEY, LINK_HOLDER)
+    return person

@@ -4,12 +4,14 @@ import json
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import quote, urlencode, urlsplit
 
 from django.conf import settings
 from django.http import parse_cookie
 from django.http.request import split_domain_port, validate_host
 
-from emerge_site import credentials
+from cockpit.people import SCOPE_KEY, STRANGER, TOKEN_HOLDER, Person
+from emerge_site import browsers, credentials
 
 Message = dict[str, Any]
 Receive = Callable[[], Awaitable[Message]]
@@ -19,7 +21,10 @@ Application = Callable[[Any, Any, Any], Awaitable[None]]
 _LOOPBACK = ["localhost", "127.0.0.1", "[::1]"]
 _OPEN_PATHS = ("/health", credentials.SIGN_IN_PATH)
 # A browser's cookie must neither run code over MCP nor let more browsers in.
-_TOKEN_ONLY_PREFIXES = ("/mcp", "/api/sign-in-link")
+_TOKEN_ONLY_PREFIXES = ("/mcp", "/api/sign-in-link", "/api/users")
+# The one change that is open to those who may only look.
+_SIGN_OUT_PATH = "/sign-out"
+_API_DOCS_PATH = "/api/docs"
 
 # A response that sets one of these itself keeps its own value.
 _DEFAULT_HEADERS = {
@@ -50,19 +55,22 @@ class AccessControl:
         # Daphne takes root_path from a request header, and routers cut it off the path that was
         # judged here, which would turn /static/api/policy into /api/policy.
         scope = {**scope, "root_path": ""}
-        refusal = _judge(scope)
-        if refusal is None:
-            await self._application(scope, receive, _with_default_headers(send))
+        headers = {k.decode("latin-1"): v.decode("latin-1") for k, v in scope["headers"]}
+        verdict = _foreign(scope, headers) or await _admit(scope, headers)
+        send = _with_default_headers(send)
+        if isinstance(verdict, Person):
+            scope[SCOPE_KEY] = verdict
+            # A TLS proxy is in front. Django's CSRF check and its cookies have to know.
+            if headers.get("origin", "").startswith("https:") and scope["type"] == "http":
+                scope["scheme"] = "https"
+            if verdict not in (TOKEN_HOLDER, STRANGER):
+                send = _while_signed_in(_session_key(headers), send)
+            await self._application(scope, receive, send)
         elif scope["type"] == "websocket":
             await receive()
             await send({"type": "websocket.close"})
         else:
-            await _refuse(refusal, _with_default_headers(send))
-
-
-def _judge(scope: Message) -> Refusal | None:
-    headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
-    return _foreign(scope, headers) or _unauthorised(scope, headers)
+            await _refuse(verdict, send)
 
 
 def _foreign(scope: Message, headers: dict[str, str]) -> Refusal | None:
@@ -85,32 +93,84 @@ def _foreign(scope: Message, headers: dict[str, str]) -> Refusal | None:
     return None
 
 
-def _unauthorised(scope: Message, headers: dict[str, str]) -> Refusal | None:
+async def _admit(scope: Message, headers: dict[str, str]) -> Person | Refusal:
     path: str = scope["path"]
     if scope["type"] == "http" and (path in _OPEN_PATHS or path.startswith(settings.STATIC_URL)):
-        return None
+        return STRANGER
     scheme, _, token = headers.get("authorization", "").partition(" ")
     if scheme.lower() == "bearer":
         if credentials.is_token(token.strip()):
-            return None
+            return TOKEN_HOLDER
         return _token_needed("The bearer token is not this daemon's.")
     if path.startswith(_TOKEN_ONLY_PREFIXES):
         return _token_needed("This needs the daemon's token.")
 
-    reads = scope.get("method") in ("GET", "HEAD")
-    if credentials.is_signed_in(parse_cookie(headers.get("cookie", ""))):
-        # A browser names the Origin of every write and WebSocket, and by now it can only be ours.
-        if reads or "origin" in headers:
-            return None
+    person = await browsers.person_with(_session_key(headers))
+    if person == STRANGER:
+        return _sign_in_needed(scope, headers)
+    if scope.get("method") in ("GET", "HEAD"):
+        return person
+    # A browser names the Origin of every write and WebSocket, and by now it can only be ours.
+    if "origin" not in headers:
         return Refusal(
             403, "A change made with a browser's cookie needs an Origin header. Send the token."
         )
-    if path.startswith("/api/") or not reads:
-        return _token_needed("This needs the daemon's token, or a signed-in browser.")
-    sign_in = credentials.SIGN_IN_PATH.encode()
+    # Our WebSockets only tell; they take no commands.
+    if person.may_change or scope["type"] == "websocket" or path == _SIGN_OUT_PATH:
+        return person
+    return Refusal(
+        403, f"{person.name} can look, but not change or run anything. Ask someone who is staff."
+    )
+
+
+def _session_key(headers: dict[str, str]) -> str:
+    return parse_cookie(headers.get("cookie", "")).get(settings.SESSION_COOKIE_NAME, "")
+
+
+def _sign_in_needed(scope: Message, headers: dict[str, str]) -> Refusal:
+    path: str = scope["path"]
+    error = "Sign in first, with your password or `emerge open`."
     if "hx-request" in headers:
-        return Refusal(401, "Run `emerge open` to sign in.", {b"hx-redirect": sign_in})
-    return Refusal(302, "Run `emerge open` to sign in.", {b"location": sign_in})
+        try:
+            page = urlsplit(headers.get("hx-current-url", ""))
+        except ValueError:
+            page = urlsplit("")
+        return Refusal(401, error, {b"hx-redirect": _sign_in_then(page.path, page.query)})
+    if path == _SIGN_OUT_PATH:
+        return Refusal(302, error, {b"location": _sign_in_then("", "")})
+    is_page = path == _API_DOCS_PATH or not path.startswith("/api/")
+    if is_page and scope.get("method") in ("GET", "HEAD"):
+        query = scope["query_string"].decode("latin-1")
+        return Refusal(302, error, {b"location": _sign_in_then(quote(path), query)})
+    return _token_needed("This needs the daemon's token, or a signed-in browser.")
+
+
+def _sign_in_then(path: str, query: str) -> bytes:
+    wanted = f"{path}?{query}" if query else path
+    onward = "" if wanted in ("", "/") else f"?{urlencode({'next': wanted}, safe='/')}"
+    return f"{credentials.SIGN_IN_PATH}{onward}".encode()
+
+
+def _while_signed_in(session_key: str, send: Send) -> Send:
+    """End a socket or an event stream rather than tell it anything after its session has ended."""
+    is_stream = ended = False
+
+    async def send_if_signed_in(message: Message) -> None:
+        nonlocal is_stream, ended
+        if ended:
+            return
+        ending: Message | None = None
+        if message["type"] == "http.response.start":
+            is_stream = any(v.startswith(b"text/event-stream") for _, v in message["headers"])
+        elif message["type"] == "websocket.send":
+            ending = {"type": "websocket.close"}
+        elif is_stream:
+            ending = {"type": "http.response.body", "body": b""}
+        if ending and await browsers.person_with(session_key) == STRANGER:
+            ended, message = True, ending
+        await send(message)
+
+    return send_if_signed_in
 
 
 def _token_needed(cause: str) -> Refusal:

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -12,7 +12,6 @@ from daphne.server import Server, twisted_loop
 from django.conf import settings
 from twisted.internet.defer import Deferred
 
-from emerge_site.access import Application
 from journal.errors import EmergeError
 
 # How long a stop waits for replies that are still being worked on.
@@ -69,7 +68,7 @@ class DaemonServer(Server):
 
     def __init__(
         self,
-        application: Application,
+        application: Callable[[Any, Any, Any], Awaitable[None]],
         *,
         bind: str,
         port: int,

@@ -23,6 +23,7 @@ EMERGE_PORT: int = environment.port("EMERGE_PORT", 8789)
 EMERGE_ALLOWED_HOSTS: list[str] = environment.words("EMERGE_ALLOWED_HOSTS")
 EMERGE_MAX_REQUEST_BYTES: int = environment.byte_count("EMERGE_MAX_REQUEST_BYTES", 16 * 2**20)
 EMERGE_STREAM_LIFETIME_S: float = environment.seconds("EMERGE_STREAM_LIFETIME_S", 300)
+EMERGE_WATCHER_STALE_S: float = environment.seconds("EMERGE_WATCHER_STALE_S", 60)
 EMERGE_TOKEN: str = _home.token()
 EMERGE_SECRETS: list[str] = [EMERGE_TOKEN] if EMERGE_TOKEN else []
 
@@ -41,6 +42,17 @@ SECRET_KEY = hashlib.sha256(f"signing:{EMERGE_TOKEN or secrets.token_hex()}".enc
 ALLOWED_HOSTS = ["*"]
 DATA_UPLOAD_MAX_MEMORY_SIZE = EMERGE_MAX_REQUEST_BYTES
 
+# Names of this home's own, since a browser shares its cookies between a host's ports.
+SESSION_COOKIE_NAME = f"emerge_{hashlib.sha256(f'cookie:{SECRET_KEY}'.encode()).hexdigest()[:12]}"
+SESSION_COOKIE_AGE = 30 * 24 * 3600
+CSRF_COOKIE_NAME = f"{SESSION_COOKIE_NAME}_csrf"
+CSRF_COOKIE_HTTPONLY = True
+CSRF_FAILURE_VIEW = "emerge_site.csrf.refuse"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{check}Validator"}
+    for check in ("MinimumLength", "CommonPassword", "NumericPassword", "UserAttributeSimilarity")
+]
+
 INSTALLED_APPS = [
     "emerge_site",
     "cockpit",
@@ -51,9 +63,15 @@ INSTALLED_APPS = [
     "policy",
     "journal",
     "django_htmx",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
     "django.contrib.staticfiles",
 ]
-MIDDLEWARE = ["servestatic.middleware.ServeStaticMiddleware"]
+MIDDLEWARE = [
+    "servestatic.middleware.ServeStaticMiddleware",
+    "emerge_site.csrf.CookieCsrfMiddleware",
+]
 ROOT_URLCONF = "emerge_site.urls"
 ASGI_APPLICATION = "emerge_site.asgi.application"
 TEMPLATES = [

@@ -1,10 +1,16 @@
 from django.urls import include, path
 
-from emerge_site import views
+from cockpit.api import api
+from cockpit.pages.not_found import not_found
+from emerge_site import sign_in, views
+from emerge_site.api import router
+
+api.add_router("", router)
 
 urlpatterns = [
     path("health", views.health),
-    path("sign-in", views.sign_in),
-    path("api/sign-in-link", views.sign_in_link),
+    path("sign-in", sign_in.sign_in),
+    path("sign-out", sign_in.sign_out),
     path("", include("cockpit.urls")),
 ]
+handler404 = not_found

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from emerge_site.cli import daemon, demo, intents, pipelines, printing
+from emerge_site.cli import daemon, demo, intents, pipelines, printing, users
 from journal.errors import EmergeError
 
 
@@ -35,5 +35,6 @@ for _command in (
     *(daemon.serve, daemon.status, daemon.stop, daemon.open_cockpit, demo.demo),
     *(intents.list_intents, intents.set_intent, intents.delete_intent),
     *(pipelines.run, pipelines.approve, pipelines.reject, pipelines.rollback, pipelines.resolve),
+    users.user,
 ):
     main.add_command(_command)

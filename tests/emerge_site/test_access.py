@@ -7,6 +7,7 @@ import pytest
 
 from emerge_site.access import AccessControl
 from tests.daemon import PATIENCE_S
+from tests.emerge_site.people import csrf_token
 
 GUARDED = [
     ("POST", "/mcp"),
@@ -14,6 +15,8 @@ GUARDED = [
     ("GET", "/api/policy"),
     ("GET", "/api/events"),
     ("GET", "/api/openapi.json"),
+    ("GET", "/api/sse/status"),
+    ("GET", "/api/users"),
     ("POST", "/api/settings"),
     ("POST", "/api/sign-in-link"),
 ]
@@ -101,19 +104,21 @@ def test_a_link_signs_in_once(daemon, stranger):
 
 
 def test_an_altered_cookie_is_no_sign_in(signed_in):
-    ((name, value),) = signed_in.cookies.items()
+    name, value = min(signed_in.cookies.items())
 
     assert signed_in.get("/", headers={"Cookie": f"{name}=x{value}"}).status_code == 302
 
 
-@pytest.mark.parametrize("path", ["/mcp", "/mcp/", "/api/sign-in-link"])
-def test_a_cookie_opens_neither_mcp_nor_more_links(daemon, signed_in, path):
+@pytest.mark.parametrize("path", ["/mcp", "/mcp/", "/api/sign-in-link", "/api/users"])
+def test_a_cookie_opens_neither_mcp_nor_more_ways_in(daemon, signed_in, path):
     assert signed_in.post(path, headers={"Origin": daemon.url}).status_code == 401
 
 
 def test_a_cookie_writes_only_from_our_own_pages(daemon, signed_in):
     def status(**headers):
         return signed_in.post("/api/settings", json={"policy": {}}, headers=headers).status_code
+
+    signed_in.headers["X-CSRFToken"] = csrf_token(signed_in.get("/"))
 
     assert (status(), status(Origin="null"), status(Origin=daemon.url)) == (403, 403, 200)
 
@@ -129,7 +134,7 @@ def test_pages_allow_no_inline_code_and_no_framing(signed_in):
 def test_a_websocket_from_a_foreign_page_is_refused(daemon):
     with socket.create_connection(("127.0.0.1", daemon.port), PATIENCE_S) as connection:
         connection.sendall(
-            f"GET /ws HTTP/1.1\r\nHost: 127.0.0.1:{daemon.port}\r\nOrigin: null\r\n"
+            f"GET /api/live HTTP/1.1\r\nHost: 127.0.0.1:{daemon.port}\r\nOrigin: null\r\n"
             "Upgrade: websocket\r\nConnection: Upgrade\r\nSec-WebSocket-Version: 13\r\n"
             "Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n".encode()
         )

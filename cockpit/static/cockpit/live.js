@@ -58,6 +58,7 @@ function morphInto(fresh) {
   // Signing in again, in another tab, changes the CSRF token.
   if (fresh.body.hasAttribute("hx-headers")) {
     document.body.setAttribute("hx-headers", fresh.body.getAttribute("hx-headers"));
+    Idiomorph.morph(document.querySelector(".account"), fresh.querySelector(".account"));
   }
 }
 
