@@ -1,6 +1,8 @@
 """The files of a connector that are not pipelines: its notes and its synthesis hints."""
 
 import functools
+import os
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +28,7 @@ def existing(name: str) -> str:
     known = (
         CONNECTOR.fullmatch(name)
         and len(name) <= 200
-        and (_folder(name).is_dir() or Intent.objects.filter(connector=name).exists())
+        and (folder_of(name).is_dir() or Intent.objects.filter(connector=name).exists())
     )
     if not known:
         raise NotFoundError(f"There is no connector {name[:200]!r}. icc_find lists what there is.")
@@ -35,17 +37,17 @@ def existing(name: str) -> str:
 
 def notes_of(connector: str) -> str:
     """With its secrets taken out."""
-    path = _folder(connector) / "NOTES.md"
+    path = folder_of(connector) / "NOTES.md"
     try:
-        return _redacted(_text_of(path))
+        return _redacted(text_of(path))
     except InvalidInputError as error:
         raise InvalidInputError(f"{path} is not used: {error}") from None
 
 
 def hints_of(connector: str) -> dict[str, Any]:
-    path = _folder(connector) / "synthesis_hints.yaml"
+    path = folder_of(connector) / "synthesis_hints.yaml"
     try:
-        hints = parse_yaml(_text_of(path))
+        hints = parse_yaml(text_of(path))
     except InvalidInputError as error:
         raise InvalidInputError(f"{path} is not used: {error}") from None
     if not isinstance(hints, dict | None):
@@ -58,7 +60,7 @@ def hints_of(connector: str) -> dict[str, Any]:
 _redacted = functools.lru_cache(maxsize=256)(redact)
 
 
-def _text_of(path: Path) -> str:
+def text_of(path: Path) -> str:
     text = files.read_text(path)
     if len(text) > LARGEST:
         raise InvalidInputError("It is over 1 MiB. Shorten it.")
@@ -67,5 +69,19 @@ def _text_of(path: Path) -> str:
     return text
 
 
-def _folder(connector: str) -> Path:
+def folder_of(connector: str) -> Path:
     return Path(settings.EMERGE_CONNECTOR_ROOT, connector)
+
+
+def replace_file(path: Path, data: bytes) -> None:
+    """A reader sees the old bytes or the new, never a part."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{os.urandom(4).hex()}.part")
+    try:
+        draft.touch()
+        if path.exists():
+            shutil.copymode(path, draft)
+        draft.write_bytes(data)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -8,3 +8,4 @@ class JournalConfig(AppConfig):
 
     def ready(self) -> None:
         import_module("journal.worker")
+        import_module("journal.watchers")

@@ -65,3 +65,37 @@ class Job(models.Model):
 
     def __str__(self) -> str:
         return f"{self.kind} {self.key} ({self.state})"
+
+
+class WatcherState(models.TextChoices):
+    RUNNING = "running"
+    STOPPED = "stopped"
+    # Its heartbeats ended without a goodbye.
+    LOST = "lost"
+
+
+class WatcherQuerySet(models.QuerySet["Watcher"]):
+    def running(self) -> "WatcherQuerySet":
+        return self.filter(state=WatcherState.RUNNING)
+
+
+class Watcher(models.Model):
+    """A reader of the event log on an agent's behalf. The row outlives its process."""
+
+    name = models.CharField(max_length=100, unique=True)
+    target = models.CharField(max_length=100)
+    # Random for each process.
+    instance = models.CharField(max_length=64)
+    pid = models.PositiveIntegerField(default=0)
+    state = models.CharField(max_length=16, choices=WatcherState, default=WatcherState.RUNNING)
+    started_at = models.DateTimeField(default=timezone.now)
+    seen_at = models.DateTimeField(default=timezone.now)
+    # The id of the last event that it dealt with, and how far the log went beyond that.
+    position = models.BigIntegerField(default=0)
+    behind = models.BigIntegerField(default=0)
+    events_delivered = models.BigIntegerField(default=0)
+
+    objects = WatcherQuerySet.as_manager()
+
+    def __str__(self) -> str:
+        return self.name

@@ -38,19 +38,29 @@ _FIELD = re.compile(r"\{\{|\}\}|\{(?P<code>[^{}]*+)\}?")
 
 
 def redact(text: str) -> str:
-    known = _known_secrets()
     pieces: list[str] = []
+    position = 0
+    for (start, end), mark in marks_for(text):
+        pieces += [text[position:start], mark]
+        position = end
+    return "".join(pieces) + text[position:]
+
+
+def marks_for(text: str) -> list[tuple[Span, str]]:
+    """Each stretch that `redact` takes out, in order, with the mark that it leaves."""
+    known = _known_secrets()
+    marks: list[tuple[Span, str]] = []
     position = 0
     found = sorted(_find(text).items(), key=lambda item: (item[0][0], -item[0][1]))
     for (start, end), mark in found:
         if end <= position or MARK.search(text, start, end):
             continue
         if start < position:
-            pieces[-1] = _SECRET_MARK
+            marks[-1] = (marks[-1][0][0], end), _SECRET_MARK
         else:
-            pieces += [text[position:start], known.get(text[start:end], mark)]
+            marks.append(((start, end), known.get(text[start:end], mark)))
         position = end
-    return "".join(pieces) + text[position:]
+    return marks
 
 
 def secrets_in(text: str) -> set[str]:

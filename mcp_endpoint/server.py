@@ -14,6 +14,7 @@ from mcp import MCPError, types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel.server import Server
 
+from journal import presence
 from journal.errors import EmergeError
 from mcp_endpoint import prompts, resources
 from mcp_endpoint.tools import TOOLS
@@ -61,6 +62,7 @@ async def _list_tools(context: Context, params: object) -> types.ListToolsResult
 
 
 async def _call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+    presence.note_call()
     tool = TOOLS.get(params.name)
     if tool is None:
         raise MCPError(
