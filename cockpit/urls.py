@@ -1,7 +1,20 @@
 from django.urls import path, re_path
 
 from cockpit.api import api, no_such_route
-from cockpit.pages import intent, intents, overview, running, steering
+from cockpit.pages import (
+    api_docs,
+    audit,
+    connectors,
+    intent,
+    intents,
+    jobs,
+    overview,
+    queue,
+    running,
+    settings,
+    steering,
+    watchers,
+)
 
 urlpatterns = [
     *overview.urlpatterns,
@@ -9,6 +22,13 @@ urlpatterns = [
     *intent.urlpatterns,
     *steering.urlpatterns,
     *running.urlpatterns,
+    *audit.urlpatterns,
+    *jobs.urlpatterns,
+    *settings.urlpatterns,
+    *api_docs.urlpatterns,
+    *connectors.urlpatterns,
+    *queue.urlpatterns,
+    *watchers.urlpatterns,
     path("api/", api.urls),
     re_path(r"^api/", no_such_route),
 ]

@@ -9,15 +9,41 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
 
-from cockpit.api import intents, jobs, pipelines, records, status, thresholds
+from cockpit.api import (
+    actions,
+    audit,
+    connectors,
+    intents,
+    jobs,
+    pipelines,
+    records,
+    status,
+    thresholds,
+    watchers,
+)
 from cockpit.api.conventions import status_of
 from journal.errors import EmergeError
 
 logger = logging.getLogger(__name__)
 
-# The interactive docs page would load its scripts from a CDN.
-api = NinjaAPI(title="Emerge", version=version("emerge"), docs_url=None)
-for _subject in (status, intents, pipelines, records, thresholds, jobs):
+_ABOUT = """Send `Authorization: Bearer <token>`, or call from a signed-in browser as this page does.
+A refusal has a 4xx status and the body `{"ok": false, "error": "the cause and the fix"}`.
+`GET /api/events` and `GET /api/sse/status` are streams of server-sent events."""
+
+# cockpit.pages.api_docs serves the docs page, under a policy of its own.
+api = NinjaAPI(title="Emerge", version=version("emerge"), description=_ABOUT, docs_url=None)
+for _subject in (
+    status,
+    intents,
+    pipelines,
+    records,
+    connectors,
+    actions,
+    watchers,
+    thresholds,
+    jobs,
+    audit,
+):
     api.add_router("", _subject.router)
 
 

@@ -7,6 +7,7 @@ from django.http import HttpRequest
 from ninja import Router
 
 from cockpit.api.conventions import Success
+from cockpit.api.watchers import DeliveryStatus, delivery_status
 from cockpit.stream import latest_event_id
 from connectors.catalog import policy_report
 from journal.models import Job, JobState
@@ -14,7 +15,7 @@ from journal.models import Job, JobState
 router = Router(tags=["status"])
 
 
-class Status(Success):
+class Status(DeliveryStatus, Success):
     server_online: bool = True
     version: str
     pid: int
@@ -39,4 +40,5 @@ def status(request: HttpRequest) -> Status:
         job_counts={state: jobs.get(state, 0) for state in JobState.values},
         last_event_id=latest_event_id(),
         problems=report.problems,
+        **dict(delivery_status()),
     )

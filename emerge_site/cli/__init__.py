@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from emerge_site.cli import daemon, demo, intents, pipelines, printing, users
+from emerge_site.cli import daemon, demo, intents, pipelines, printing, users, watch
 from journal.errors import EmergeError
 
 
@@ -35,6 +35,7 @@ for _command in (
     *(daemon.serve, daemon.status, daemon.stop, daemon.open_cockpit, demo.demo),
     *(intents.list_intents, intents.set_intent, intents.delete_intent),
     *(pipelines.run, pipelines.approve, pipelines.reject, pipelines.rollback, pipelines.resolve),
+    *(watch.watch, watch.action_done),
     users.user,
 ):
     main.add_command(_command)

@@ -1,0 +1,50 @@
+"""`emerge watch`, which prints for an agent what waits for it, and the agent's answer."""
+
+import re
+import signal
+from urllib.parse import quote
+
+import click
+
+from emerge_site.cli.client import DaemonClient
+from emerge_site.cli.printing import json_option, say, say_json
+from emerge_site.cli.watcher import Watcher
+from journal import audiences
+
+
+def _a_name(ctx: click.Context, option: click.Parameter, value: str | None) -> str | None:
+    if value is not None and not re.fullmatch(audiences.PROFILE, value):
+        raise click.BadParameter("Use 1 to 64 letters, digits, dots, dashes or underscores.")
+    return value
+
+
+@click.command()
+@click.option("--local", is_flag=True, help="Only the patterns seen on this machine.")
+@click.option("--runner-profile", metavar="P", callback=_a_name, help="Only this runner's events.")
+@click.option("--all", "everything", is_flag=True, help="Every event, each single call too.")
+@click.option("--name", metavar="NAME", callback=_a_name, help="Keep a place in the log as this.")
+def watch(local: bool, runner_profile: str | None, everything: bool, name: str | None) -> None:
+    """Print queued actions and news for the agent, one line of JSON each, until stopped."""
+    if local and runner_profile:
+        raise click.UsageError("Give --local or --runner-profile, not both.")
+    target = audiences.LOCAL if local else audiences.GLOBAL
+    if runner_profile:
+        target = audiences.runner_target(runner_profile)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    Watcher(target, name=name, everything=everything).run()
+
+
+@click.command("action-done")
+@click.argument("action_id")
+@click.option("--failed", is_flag=True, help="It could not be done.")
+@click.option("--note", default="", metavar="TEXT", help="What happened, for the person who asked.")
+@json_option
+def action_done(action_id: str, failed: bool, note: str, as_json: bool) -> None:
+    """Tell the cockpit what became of an action that `emerge watch` printed."""
+    outcome = {"state": "failed" if failed else "applied", "note": note}
+    reply = DaemonClient.find().post(f"/api/actions/{quote(action_id, safe='')}/outcome", outcome)
+    if as_json:
+        say_json(reply)
+    else:
+        say(f"{action_id} is recorded as {reply['action']['state']}.")
