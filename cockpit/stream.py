@@ -43,6 +43,8 @@ _reader = ThreadPoolExecutor(1, thread_name_prefix="event-log")
 class Batch:
     last_id: int
     frames: bytes
+    # The same events, as /api/sse/status tells of them.
+    status_frames: bytes
 
 
 def latest_event_id() -> int:
@@ -52,7 +54,19 @@ def latest_event_id() -> int:
 def _batch_after(position: int) -> Batch | None:
     events = [Announcement.of(event) for event in Event.objects.after(position)[:_BATCH]]
     frames = "".join(f"id: {event.id}\ndata: {json.dumps(vars(event))}\n\n" for event in events)
-    return Batch(events[-1].id, frames.encode()) if events else None
+    return Batch(events[-1].id, frames.encode(), _status_frames(events)) if events else None
+
+
+def _status_frames(events: list[Announcement]) -> bytes:
+    news: list[dict[str, object]] = [
+        {"pending": True, "event_id": event.subject}
+        for event in events
+        if event.kind == "actions_submitted"
+    ]
+    if any(event.kind.startswith("watcher_") for event in events):
+        news.append({"monitors_updated": True})
+    frames = "".join(f"data: {json.dumps(frame)}\n\n" for frame in news)
+    return f'{frames}id: {events[-1].id}\ndata: {{"data_updated": true}}\n\n'.encode()
 
 
 async def read(query: Callable[..., T], *args: object) -> T:
@@ -64,13 +78,14 @@ class EventStream(AsyncHttpConsumer):
 
     position: int
     ends_at: float
+    greeting = b""
     _sent = 0
 
     async def http_request(self, message: Any) -> None:
         if message.get("more_body"):
             return
         if self.scope["method"] != "GET":
-            await self._refuse(405, "/api/events takes only GET.")
+            await self._refuse(405, f"{self.scope['path']} takes only GET.")
         after = dict(self.scope["headers"]).get(b"last-event-id", b"").decode("latin-1")
         after = after or QueryDict(self.scope["query_string"]).get("after", "")
         if not re.fullmatch(r"[0-9]{0,18}", after):
@@ -84,11 +99,15 @@ class EventStream(AsyncHttpConsumer):
             headers=[(b"content-type", b"text/event-stream"), (b"x-accel-buffering", b"no")]
         )
         # With this id, a client resumes from here even if no event arrives before the end.
-        await self.send_body(b"retry: 1000\nid: %d\n\n" % self.position, more_body=True)
+        opening = b"retry: 1000\nid: %d\n\n" % self.position
+        await self.send_body(opening + self.greeting, more_body=True)
         _feed.join(self)
 
     async def disconnect(self) -> None:
         _feed.leave(self)
+
+    def frames_of(self, batch: Batch) -> bytes:
+        return batch.frames
 
     async def write(self, frames: bytes) -> None:
         self._sent += len(frames)
@@ -101,6 +120,15 @@ class EventStream(AsyncHttpConsumer):
         body = json.dumps({"ok": False, "error": error}).encode()
         await self.send_response(status, body, headers=[(b"content-type", b"application/json")])
         raise StopConsumer
+
+
+class StatusStream(EventStream):
+    """Emerge 0.3's stream, which says that something changed but not what."""
+
+    greeting = b'data: {"status": "online"}\n\n'
+
+    def frames_of(self, batch: Batch) -> bytes:
+        return batch.status_frames
 
 
 class Feed:
@@ -152,7 +180,7 @@ class Feed:
                 self._cue.set()
                 for stream in self._streams.intersection(streams):
                     stream.position = batch.last_id
-                    await stream.write(batch.frames)
+                    await stream.write(stream.frames_of(batch))
 
 
 _feed = Feed()

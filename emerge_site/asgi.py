@@ -8,7 +8,7 @@ from django.core.handlers.asgi import ASGIHandler
 from django.urls import re_path
 
 from cockpit.live import LiveSocket
-from cockpit.stream import EventStream
+from cockpit.stream import EventStream, StatusStream
 from emerge_site.access import AccessControl
 from mcp_endpoint import transport
 
@@ -27,6 +27,7 @@ def _router(routes: dict[str, Any]) -> URLRouter:
 _HTTP = {
     r"^mcp/?$": transport.application,
     r"^api/events$": EventStream.as_asgi(),
+    r"^api/sse/status$": StatusStream.as_asgi(),
     r"": ASGIHandler(),
 }
 _WEBSOCKET = {r"^api/live$": LiveSocket.as_asgi(), r"": NoSuchSocket.as_asgi()}

@@ -5,6 +5,7 @@ Importing this module creates nothing on disk. docs/operations.md describes each
 
 import hashlib
 import secrets
+from importlib.metadata import distribution
 from pathlib import Path
 
 from emerge_site import environment
@@ -83,6 +84,8 @@ TEMPLATES = [
 ]
 
 STATIC_URL = "/static/"
+# Swagger UI. As an installed app, django-ninja would be imported by every process at its start.
+STATICFILES_DIRS = [str(distribution("django-ninja").locate_file("ninja/static"))]
 SERVESTATIC_USE_FINDERS = True
 SERVESTATIC_ALLOW_ALL_ORIGINS = False
 # File names carry no hash, so a browser has to ask again to notice an upgrade.

@@ -1,10 +1,18 @@
 from django.db import models
 from django.utils import timezone
 
+# Each call leaves one of these, so they far outnumber the rest.
+PER_CALL_KINDS = ("code_ran", "pipeline_ran", "span_opened", "span_closed")
+# One term for each, because SQLite does not match a partial index against a bound IN list.
+_NOTABLE = models.Q(*(~models.Q(kind=kind) for kind in PER_CALL_KINDS))
+
 
 class EventQuerySet(models.QuerySet["Event"]):
     def after(self, event_id: int) -> "EventQuerySet":
         return self.filter(pk__gt=event_id).order_by("pk")
+
+    def notable(self) -> "EventQuerySet":
+        return self.filter(_NOTABLE)
 
 
 class Event(models.Model):
@@ -19,7 +27,15 @@ class Event(models.Model):
     objects = EventQuerySet.as_manager()
 
     class Meta:
-        indexes = [models.Index(fields=["subject", "id"], name="event_by_subject")]
+        indexes = [
+            models.Index(fields=["subject", "id"], name="event_by_subject"),
+            models.Index(fields=["actor", "id"], name="event_by_actor"),
+            # The audit trail's filters. A call writes to none of these.
+            models.Index(fields=["id", "at"], condition=_NOTABLE, name="notable_events"),
+            models.Index(fields=["kind", "id"], condition=_NOTABLE, name="notable_by_kind"),
+            models.Index(fields=["actor", "id"], condition=_NOTABLE, name="notable_by_actor"),
+            models.Index(fields=["subject", "id"], condition=_NOTABLE, name="notable_by_subject"),
+        ]
 
     def __str__(self) -> str:
         return f"{self.kind} {self.subject}"
@@ -61,7 +77,10 @@ class Job(models.Model):
                 name="one_unfinished_job_per_key",
             )
         ]
-        indexes = [models.Index(fields=["state", "kind", "due"], name="job_by_due")]
+        indexes = [
+            models.Index(fields=["state", "kind", "due"], name="job_by_due"),
+            models.Index(fields=["state", "id"], name="job_by_state"),
+        ]
 
     def __str__(self) -> str:
         return f"{self.kind} {self.key} ({self.state})"

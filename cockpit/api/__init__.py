@@ -26,7 +26,7 @@ from journal.errors import EmergeError
 
 logger = logging.getLogger(__name__)
 
-_ABOUT = """Send `Authorization: Bearer <token>`, or call from a signed-in browser as this page does.
+_ABOUT = """Send `Authorization: Bearer <token>`, or call from a signed-in browser.
 A refusal has a 4xx status and the body `{"ok": false, "error": "the cause and the fix"}`.
 `GET /api/events` and `GET /api/sse/status` are streams of server-sent events."""
 

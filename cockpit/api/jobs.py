@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 from cockpit.api.conventions import Limit, Offset, Success, actor_of, epoch_ms
 from journal import jobs
+from journal.errors import NotFoundError
 from journal.models import Job, JobState
 
 router = Router(tags=["jobs"])
@@ -34,7 +35,7 @@ class JobList(Success):
     jobs: list[JobEntry]
 
 
-class Retried(Success):
+class OneJob(Success):
     job: JobEntry
 
 
@@ -56,7 +57,14 @@ def list_jobs(
     return JobList(job_count=found.count(), jobs=[JobEntry.of(job) for job in page])
 
 
-@router.post("/jobs/{job_id}/retry", response=Retried)
-def retry_job(request: HttpRequest, job_id: int) -> Retried:
+@router.get("/jobs/{job_id}", response=OneJob)
+def read_job(request: HttpRequest, job_id: int) -> OneJob:
+    for job in Job.objects.filter(pk=job_id):
+        return OneJob(job=JobEntry.of(job))
+    raise NotFoundError(f"There is no job {job_id}. /api/jobs lists them.")
+
+
+@router.post("/jobs/{job_id}/retry", response=OneJob)
+def retry_job(request: HttpRequest, job_id: int) -> OneJob:
     """Queue a dead job again, under a new id."""
-    return Retried(job=JobEntry.of(jobs.retry(job_id, actor=actor_of(request))))
+    return OneJob(job=JobEntry.of(jobs.retry(job_id, actor=actor_of(request))))

@@ -7,6 +7,8 @@ const RECONNECT_MS = 1000;
 const SILENCE_MS = 25_000;
 // Keeps "2 minutes ago" true.
 const AGE_MS = 30_000;
+// For a page that marks something with `data-unsettled`: it will change soon, with no event.
+const UNSETTLED_MS = 1000;
 
 const indicator = document.getElementById("connection");
 const warning = document.getElementById("stale");
@@ -88,7 +90,7 @@ async function catchUp() {
     failed = wanted = true;
   }
   if (failed || connected) showState();
-  ageing = setTimeout(refresh, AGE_MS);
+  refreshLater();
   setTimeout(() => {
     busy = false;
     catchUp();
@@ -98,6 +100,10 @@ async function catchUp() {
 function refresh() {
   wanted = true;
   catchUp();
+}
+
+function refreshLater() {
+  ageing = setTimeout(refresh, document.querySelector("[data-unsettled]") ? UNSETTLED_MS : AGE_MS);
 }
 
 // The socket
@@ -139,6 +145,6 @@ if (indicator) {
   document.addEventListener("emerge:changed", refresh);
   document.addEventListener("visibilitychange", catchUp);
   document.addEventListener("close", catchUp, { capture: true });
-  ageing = setTimeout(refresh, AGE_MS);
+  refreshLater();
   connect();
 }

@@ -1,0 +1,217 @@
+"""Each kind of event, in plain words."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from cockpit import settings_form
+from cockpit.templatetags.wording import origin_words, reason_words, stage_word
+from journal.models import Event
+
+Data = Mapping[str, Any]
+
+_SUBJECT = "{subject}"
+_ACTORS = {
+    "emerge": "Emerge",
+    "agent": "The agent",
+    "api": "Token holder",
+    "cockpit": "Link holder",
+    "file": "An edited file",
+}
+
+
+class Words(NamedTuple):
+    # For the filter.
+    label: str
+    # Both take the event's data by name, and what `_DERIVED` makes of it.
+    sentence: str
+    detail: str = ""
+
+
+_INTENTS = {
+    "stage_changed": Words("Stage changed", "Moved {subject} from {stages}", "{why}. {detail}"),
+    "intent_frozen": Words("Intent frozen", "Froze {subject} at its stage"),
+    "intent_unfrozen": Words("Intent unfrozen", "Unfroze {subject}"),
+    "intent_described": Words("Description changed", "Changed the description of {subject}"),
+    "intent_composed": Words("Composite made", "Made the composite {subject}", "Of {children}"),
+    "intent_deleted": Words("Intent deleted", "Deleted {subject}"),
+    "demotion_dismissed": Words("Demotion dismissed", "Dismissed the demotion of {subject}"),
+}
+_PIPELINES = {
+    "version_pending": Words(
+        "Approval asked for", "Put version {version} of {subject} up for approval", "{author}"
+    ),
+    "version_activated": Words(
+        "Version put to work", "Put version {version} of {subject} to work", "{author}"
+    ),
+    "version_rejected": Words("Version turned down", "Turned down version {version} of {subject}"),
+    "version_rolled_back": Words(
+        "Version rolled back", "Rolled back version {version} of {subject}"
+    ),
+    "version_failed_gate": Words(
+        "Version failed its gate", "Proposed version {version} of {subject}, which failed its gate"
+    ),
+    "version_failed": Words("Version failed", "Saw version {version} of {subject} fail", "{error}"),
+    "version_failure_withdrawn": Words(
+        "Failure withdrawn", "Found that version {version} of {subject} was right to be empty"
+    ),
+    "version_suspended": Words(
+        "Version suspended", "Suspended version {version} of {subject}", "{error}"
+    ),
+    "version_reinstated": Words(
+        "Version brought back", "Brought back version {version} of {subject}"
+    ),
+    "version_made_portable": Words(
+        "Version made portable", "Let version {version} of {subject} run in any project"
+    ),
+    "synthesis_needed": Words(
+        "Agent asked for a pipeline", "Asked the agent for a pipeline for {subject}", "{reason}"
+    ),
+    "write_unknown": Words(
+        "Outcome of a write unknown", "Lost track of run {run}, a write by {subject}", "{error}"
+    ),
+    "write_resolved": Words(
+        "Unknown write resolved", "Resolved the unknown outcome of {subject}, run {runs}", "{note}"
+    ),
+    "file_problems_changed": Words(
+        "Pipeline files checked", "Checked the pipeline files, and found {count} with a mistake"
+    ),
+}
+_CALLS = {
+    "code_ran": Words("Code run", "Ran code for {subject}, which {ending}"),
+    "pipeline_ran": Words("Pipeline run", "Ran the pipeline of {subject}, which {ending}"),
+    "span_opened": Words("Span opened", "Began a span of {subject}"),
+    "span_closed": Words("Span closed", "Ended a span of {subject}, as {outcome}"),
+}
+_CONNECTORS = {
+    "notes_changed": Words("Notes changed", "Changed the notes of {subject}"),
+    "panel_injected": Words("Panel added", "Added the panel {panel} to {subject}"),
+    "panel_removed": Words("Panel removed", "Removed the panel {panel} from {subject}"),
+}
+_ACTIONS = {
+    "action_staged": Words("Action staged", "Put an action in the tray{by_panel}", "{summary}"),
+    "actions_unstaged": Words("Actions taken out", "Took {actions} out of the tray", "{types}"),
+    "actions_submitted": Words("Actions submitted", "Submitted {actions} as {subject}", "{types}"),
+    "actions_refused": Words(
+        "Actions refused", "Submitted {actions} as {subject}, and was refused", "{error}"
+    ),
+    "action_delivered": Words("Action delivered", "Gave action {subject} to the agent", "{type}"),
+    "action_applied": Words("Action applied", "Applied action {subject}", "{note}"),
+    "action_failed": Words("Action failed", "Could not apply action {subject}", "{note}"),
+    "action_withdrawn": Words("Action withdrawn", "Withdrew action {subject}", "{type}"),
+}
+_WATCHERS = {
+    "watcher_started": Words("Watcher started", "Started the watcher {subject}"),
+    "watcher_stopped": Words("Watcher stopped", "Stopped the watcher {subject}"),
+    "watcher_lost": Words("Watcher lost", "Stopped hearing from the watcher {subject}"),
+    "watcher_returned": Words("Watcher back", "Brought the watcher {subject} back"),
+    "watcher_forgotten": Words("Watcher forgotten", "Forgot the watcher {subject}"),
+}
+_DAEMON = {
+    "thresholds_changed": Words("Thresholds changed", "Changed the thresholds", "{thresholds}"),
+    "approval_required": Words("Approval turned on", "Made every new version wait for approval"),
+    "approval_waived": Words("Approval turned off", "Stopped requiring approval of every version"),
+    "job_dead": Words("Job given up", "Gave up job {job_id}, to {job_kind} {key}", "{error}"),
+    "job_retried": Words("Job retried", "Queued the dead job {job_id} again, as job {new_job_id}"),
+}
+_PEOPLE = {
+    "signed_in": Words("Signed in", "Signed in with a {by}, from {address}"),
+    "signed_out": Words("Signed out", "Signed out"),
+    "sign_in_refused": Words(
+        "Sign-in refused", "Refused a sign-in as {subject}{if_nobody}, from {address}"
+    ),
+    "user_added": Words("User added", "Added the user {subject}, who {rights}"),
+    "user_changed": Words("User changed", "Changed the user {subject}, who now {rights}"),
+    "user_password_changed": Words("Password changed", "Changed the password of {subject}"),
+    "user_removed": Words("User removed", "Removed the user {subject}"),
+}
+
+# Each group's heading, its kinds, and where their subjects have their pages.
+_GROUPS = [
+    ("Intents", _INTENTS, "/intents/"),
+    ("Pipelines", _PIPELINES, "/intents/"),
+    ("Connectors", _CONNECTORS, "/connectors/"),
+    ("Action queue", _ACTIONS, ""),
+    ("Watchers", _WATCHERS, ""),
+    ("Settings and jobs", _DAEMON, ""),
+    ("People", _PEOPLE, ""),
+    ("Calls", _CALLS, "/intents/"),
+]
+KINDS = {kind: words for _, group, _ in _GROUPS for kind, words in group.items()}
+_PAGES = {kind: page for _, group, page in _GROUPS for kind in group if kind != "intent_deleted"}
+
+
+def choices() -> list[tuple[str, list[tuple[str, str]]]]:
+    return [
+        (title, [(k, words.label) for k, words in group.items()]) for title, group, _ in _GROUPS
+    ]
+
+
+@dataclass(frozen=True)
+class Telling:
+    """An event's sentence, in parts, so that a page can link its subject."""
+
+    who: str
+    opening: str
+    subject: str
+    ending: str
+    detail: str = ""
+    link: str = ""
+
+    @classmethod
+    def of(cls, event: Event) -> "Telling":
+        who = _ACTORS.get(event.actor, event.actor) or "Unnamed"
+        try:
+            words, facts = KINDS[event.kind], _Facts(event.data, subject=event.subject)
+            opening, _, ending = words.sentence.partition(_SUBJECT)
+            opening, ending, detail = (
+                _storable(part.format_map(facts)) for part in (opening, ending, words.detail)
+            )
+        except (LookupError, ValueError, TypeError):
+            # Another release of Emerge wrote it, and the trail must still be readable.
+            return cls(who, f"{event.kind.replace('_', ' ').capitalize()} ", event.subject, "")
+        page = _PAGES.get(event.kind) if event.subject else ""
+        link = f"{page}{quote(event.subject, safe='')}" if page else ""
+        return cls(who, opening, event.subject, ending, detail.strip(), link)
+
+    def __str__(self) -> str:
+        sentence = f"{self.opening}{self.subject}{self.ending}".strip()
+        return f"{sentence}. {self.detail}" if self.detail else sentence
+
+
+class _Facts(dict[str, Any]):
+    def __getitem__(self, name: str) -> Any:
+        value = super().__getitem__(name) if name in self else _DERIVED[name](self.copy())
+        return ", ".join(map(str, value)) if isinstance(value, list) else value
+
+
+def _storable(text: str) -> str:
+    """JSON can hold a lone surrogate, which a page cannot."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _thresholds(data: Data) -> str:
+    return "; ".join(
+        f"{settings_form.LABELS[name]}: {settings_form.shown(name, value)}"
+        for name, value in dict(data["changes"]).items()
+    )
+
+
+def _rights(data: Data) -> str:
+    if not data.get("active", True):
+        return "cannot sign in"
+    return "can change and run things" if data["staff"] else "can only look"
+
+
+_DERIVED: dict[str, Callable[[Data], str]] = {
+    "stages": lambda d: f"{stage_word(d['from_stage'])} to {stage_word(d['to_stage'])}",
+    "why": lambda d: reason_words(d["reason"]).capitalize(),
+    "author": lambda d: origin_words(d["origin"]),
+    "ending": lambda d: "succeeded" if d["ok"] else "failed",
+    "actions": lambda d: "an action" if len(d["types"]) == 1 else f"{len(d['types'])} actions",
+    "by_panel": lambda d: f", from the panel {d['panel']}" if d["panel"] else "",
+    "if_nobody": lambda d: "" if d["subject"] else "someone who is not a user",
+    "thresholds": _thresholds,
+    "rights": _rights,
+}
