@@ -5,7 +5,7 @@ import re
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
-from django.utils.safestring import SafeString, mark_safe
+from django.utils.safestring import SafeString
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -28,7 +28,7 @@ def render(text: str) -> SafeString:
             token.attrs["class"] = str(alignment).removeprefix("text-align:")
         if token.children:
             token.children = _without_images(token.children)
-    return mark_safe(parser.renderer.render(tokens, parser.options, {}))
+    return SafeString(parser.renderer.render(tokens, parser.options, {}))
 
 
 @functools.lru_cache(maxsize=256)

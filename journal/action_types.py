@@ -10,10 +10,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
 from django.utils.module_loading import autodiscover_modules
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from journal.errors import InvalidInputError
 from journal.redaction import redact_json
@@ -21,6 +21,15 @@ from journal.redaction import redact_json
 Hazard = Literal["safe", "write", "danger"]
 
 _LARGEST = 256 * 2**10
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("it must not be blank")
+    return text
+
+
+Words = Annotated[str, Field(max_length=20_000), AfterValidator(_not_blank)]
 
 
 @dataclass(frozen=True)

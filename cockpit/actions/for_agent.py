@@ -6,7 +6,7 @@ from typing import Annotated, Self
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from connectors import folders
-from journal.action_types import AgentAction, Preview, register
+from journal.action_types import AgentAction, Preview, Words, register
 
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 
@@ -65,7 +65,7 @@ class Prompt(AgentAction):
     type = "core.prompt"
     hazard = "write"
 
-    prompt: str = Field(pattern=r"\S", max_length=20_000)
+    prompt: Words
 
     def preview(self) -> Preview:
         return Preview("Send the agent a prompt", self.prompt)

@@ -7,7 +7,7 @@ from typing import Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from connectors import folders, notes
-from journal.action_types import DaemonAction, Preview, register
+from journal.action_types import DaemonAction, Preview, Words, register
 from journal.errors import InvalidInputError
 from journal.redaction import MARK
 from pipelines import edits, files, versions
@@ -110,7 +110,7 @@ class CommentOnNotes(DaemonAction):
     hazard = "safe"
 
     connector: str
-    comment: str = Field(pattern=r"\S", max_length=20_000)
+    comment: Words
 
     def prepared(self) -> Self:
         if "\0" in self.comment or MARK.search(self.comment):

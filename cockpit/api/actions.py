@@ -176,7 +176,7 @@ def list_actions(
 
 @router.post("/actions/take", response=Actions)
 def take(request: HttpRequest, watcher: Identity) -> Actions:
-    """Hold the oldest free submission's actions, until they are acknowledged or the watcher goes."""
+    """Hold the oldest free submission's actions, until acknowledged or the watcher goes."""
     return Actions.of(delivery.take(watcher))
 
 

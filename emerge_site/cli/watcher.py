@@ -135,13 +135,13 @@ class Watcher:
         if self._target != audiences.GLOBAL:
             return
         self._acknowledge()
-        while actions := self._take():
-            for action in actions:
-                _print(_line_of(action))
-                self._unacknowledged.append(action["action_id"])
-                self._delivered += 1
-                self._progress.set()
-                self._acknowledge()
+        # Asking again before each line makes sure that the action is still this watcher's.
+        while held := self._take():
+            _print(_line_of(held[0]))
+            self._unacknowledged.append(held[0]["action_id"])
+            self._delivered += 1
+            self._progress.set()
+            self._acknowledge()
 
     def _take(self) -> list[dict[str, Any]]:
         try:
