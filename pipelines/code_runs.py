@@ -18,11 +18,12 @@ from pipelines import (
     learning,
     recording,
     savings,
+    scripts,
     shadows,
     synthesis,
     versions,
 )
-from pipelines.changes import change_by
+from pipelines.changes import change_by, obstacle_in
 from pipelines.definitions import definition_of
 from pipelines.models import Origin, Run, RunKind, RunOutcome, Version
 from pipelines.plans import Plan
@@ -33,11 +34,15 @@ from policy.lifecycle import Outcome
 from policy.models import Intent
 from policy.signatures import Mode, Signature
 from runners import sessions
+from runners.kernel.databases import LOST
 from runners.process import TIMEOUT
 from runners.replies import Reply
 
 _KEY_UNUSED = (
     "idempotency_key guards only a pipeline's writes. Code runs each time that it is sent."
+)
+_NOT_COMMITTED = (
+    "A SQLite connection was closed or dropped before commit(), so its changes are lost."
 )
 
 
@@ -61,6 +66,10 @@ class CodeResult(BaseModel):
     stdout: str
     stderr: str
     result: Any
+    # Under Emerge 0.3's names, for a call that gave result_var.
+    result_var_name: str = ""
+    result_var_value: Any = None
+    result_var_error: str = ""
     intent_signature: str = ""
     policy_status: str = ""
     synthesis_ready: bool = False
@@ -101,6 +110,10 @@ def run_code(submission: Submission, call: Call) -> CodeResult:
     run = _run_of(code, reply.for_the_record(), call)
     run.duration_ms = (time.monotonic() - started) * 1000
     result = _result_of(reply, restart)
+    if code.result_var:
+        _name_result(result, code.result_var, reply)
+    if reply.uncommitted == LOST:
+        result.warnings = [*result.warnings, _NOT_COMMITTED]
     if call.key:
         result.warnings = [*result.warnings, _KEY_UNUSED]
     if signature is None or not reply.ran:
@@ -117,6 +130,8 @@ def run_code(submission: Submission, call: Call) -> CodeResult:
         run.change = f"it is a {signature.mode}"
     version = versions.serving(intent, call.place.key)
     args = _fitted(version, run, code) if version and result.ok else None
+    if version and args is not None:
+        scripts.note_fitting(version, run)
     verified = None
     if version and result.ok:
         asked = _stated(version, run, code) if args is None else args
@@ -153,8 +168,9 @@ def run_code(submission: Submission, call: Call) -> CodeResult:
 def _run_of(code: sessions.Code, reply: Reply, call: Call) -> Run:
     run = recording.new_run(RunKind.CODE, None, call.caller, call.place)
     run.code, run.replay = redact(code.text).replace("\0", "\ufffd"), code.replay
-    run.script_args = recording.storable(code.args)
-    run.prelude, run.obstacle = [redact(statement) for statement in reply.prelude], reply.obstacle
+    run.script, run.script_args = code.path, recording.storable(code.args)
+    run.prelude = [redact(statement) for statement in reply.prelude]
+    run.obstacle = obstacle_in(code.text, reply)
     run.result_name, run.outcome = reply.result_name, RunOutcome.SUCCESS
     shape = None if reply.failure else shadows.shape_of(reply)
     recording.note_output(run, stdout=reply.stdout.text, value=reply.value, shape=shape)
@@ -197,6 +213,14 @@ def _result_of(reply: Reply, restart: sessions.Restart | None) -> CodeResult:
     return result
 
 
+def _name_result(result: CodeResult, name: str, reply: Reply) -> None:
+    result.result_var_name = name
+    if reply.failure is None:
+        result.result_var_value = reply.value
+    elif reply.failure.kind in ("ResultVarError", "ResultError"):
+        result.result_var_error = reply.failure.summary
+
+
 def _fitted(version: Version, run: Run, code: sessions.Code) -> dict[str, Any] | None:
     """The arguments with which the version's template is this code, if there are any."""
     if not version.template or run.obstacle:
@@ -234,6 +258,10 @@ def _compare(
     if version.origin == Origin.CRYSTALLIZED or empty:
         recording.note_arguments(run, version, args)
     if run.change:
+        known = version.observed_change or definition_of(version).change
+        if version.origin == Origin.CRYSTALLIZED and not known:
+            # It is this same code, and a probe might run it on these arguments.
+            health.note_change(version, run.change)
         return None
     if empty and version.failures_in_a_row:
         health.withdraw_empty(version, args)

@@ -8,7 +8,7 @@ from django.dispatch import receiver
 from journal import jobs, worker
 from journal.errors import ConflictError
 from journal.models import Job
-from pipelines import crystallizer, edits, files, gate, synthesis, versions
+from pipelines import crystallizer, edits, files, gate, scripts, synthesis, versions
 from pipelines.definitions import definition_of
 from pipelines.models import ANYWHERE, Origin, Run, RunKind, Version, VersionState
 from pipelines.recording import sample_of
@@ -101,8 +101,9 @@ def _lesson(
 ) -> versions.Candidate | None:
     """None if the serving version already does all that a new one would."""
     after = serving.suspended_after if serving and serving.suspended_reason else 0
-    runs = intent.runs.only("intent", "at", *_SAMPLE_FIELDS)
+    runs = intent.runs.only("intent", "at", "script", *_SAMPLE_FIELDS)
     recent = list(runs.samples(place.key).filter(pk__gt=after)[:RECENT])
+    recent = scripts.without_outdated(recent, serving.script if serving else "")
     # The serving version's cases keep a value a parameter after it has stopped varying.
     earlier = list(runs.filter(pk__in=serving.cases, place_key=place.key)) if serving else []
     pattern = crystallizer.generalise(
@@ -125,6 +126,7 @@ def _lesson(
         crystal.cases,
         findings,
         change,
+        scripts.shared_by([run for run in [*recent, *earlier] if run.pk in crystal.cases]),
     )
 
 

@@ -79,6 +79,9 @@ class Version(Placed):
     template = models.TextField(blank=True)
     cases = models.JSONField(default=list)
     findings = models.JSONField(default=list)
+    # The file that all those runs came from, and the digest of its text then.
+    script = models.TextField(blank=True)
+    script_digest = models.CharField(max_length=64, blank=True)
 
     state = models.CharField(max_length=16, choices=VersionState, default=VersionState.PENDING)
     # What a rollback of the successor brings back.
@@ -171,6 +174,8 @@ class Run(Placed):
     duration_ms = models.FloatField(default=0)
 
     code = models.TextField(blank=True)
+    # The file that the code came from, if any.
+    script = models.TextField(blank=True)
     script_args = models.JSONField(default=dict)
     replay = models.BooleanField(default=True)
     # The earlier statements that the code needs, or why it cannot stand without its session.

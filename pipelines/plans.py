@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from journal.errors import ConflictError, InvalidInputError, NotFoundError
-from pipelines import edits, synthesis, versions
+from pipelines import edits, scripts, synthesis, versions
 from pipelines.arguments import PREVIOUS_RESULT
 from pipelines.definitions import Definition, definition_of
 from pipelines.models import Version
@@ -116,6 +116,7 @@ def plan_for(signature: Signature, place: Place, *, above: tuple[Signature, ...]
             f"Version {version} of {intent} is suspended ({version.suspended_reason}) "
             f"Send code, or have a person run `emerge approve {intent}`."
         )
+    scripts.refuse_if_edited(version)
     return plan_of(version, place, above=above, warnings=problems)
 
 

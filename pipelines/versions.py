@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from django.conf import settings
 from django.db import transaction
 
 from journal import events
@@ -24,7 +23,7 @@ from pipelines.models import (
     VersionQuerySet,
     VersionState,
 )
-from policy import registry
+from policy import approval, registry
 from policy.models import Intent
 from runners.places import Place
 
@@ -41,6 +40,8 @@ class Candidate:
     findings: Sequence[str] = ()
     # A change that those runs made.
     observed_change: str = ""
+    # The file that they all came from, and the digest of its text.
+    script: tuple[str, str] = ("", "")
 
 
 @contextlib.contextmanager
@@ -73,7 +74,7 @@ def submit(intent: Intent, candidate: Candidate, *, trusted: bool, actor: str) -
     if version.state == VersionState.ACTIVE:
         return version
     _link_cases(version, candidate.cases)
-    if trusted and not settings.EMERGE_REQUIRE_APPROVE:
+    if trusted and not approval.is_required():
         _activate(version, actor)
     elif version.state != VersionState.PENDING:
         rivals = intent.versions.pending().filter(
@@ -187,6 +188,8 @@ def _stored(intent: Intent, candidate: Candidate) -> Version:
     version.template = candidate.template or version.template
     version.cases = sorted(candidate.cases) or version.cases
     version.observed_change = version.observed_change or candidate.observed_change
+    if candidate.cases:
+        version.script, version.script_digest = candidate.script
     version.findings = list(candidate.findings) or version.findings
     version.save()
     return version

@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 from journal.redaction import ENVIRONMENT_MARK
 from pipelines.crystallizer import labels, renaming, syntax
 from pipelines.crystallizer.pieces import SEPARATOR
+from pipelines.crystallizer.samples import NoPipelineError
 from pipelines.crystallizer.template import details
 from runners.kernel import scopes, statements
 
@@ -21,6 +23,7 @@ _RESERVED = {
     "verify_write",
     "rollback_write",
 }
+_STARTS_PROCESSES = re.compile(r"\b(?:ProcessPoolExecutor|multiprocessing)\b")
 _CONVERSIONS = {name: code for code, name in syntax.FORMATS.items()}
 
 
@@ -49,6 +52,10 @@ def body_of(template: str, names: Mapping[str, str]) -> Body:
     if isinstance(result, ast.Name):
         function = _returning(function, result, module)
 
+    if _STARTS_PROCESSES.search(template) and any(isinstance(s, ast.FunctionDef) for s in function):
+        raise NoPipelineError(
+            "Its code hands other processes a function that a pipeline would nest."
+        )
     writer = _Writer(tree)
     module, function = ([writer.visit(s) for s in part] for part in (module, function))
     imports = [writer.os_import] if writer.os_import else []
@@ -255,6 +262,8 @@ class _Writer(ast.NodeTransformer):
             name, source = f"{name}_sql", f"{SEPARATOR!r}.join({item} for item in {source})"
         elif marker == syntax.MARKS:
             name, source = f"{name}_marks", f"{SEPARATOR!r}.join({detail!r} for _ in {source})"
+        elif detail == "decimal":
+            source = f"float({source})"
         return [_field(syntax.load(self._local(name, source)))]
 
     def _local(self, name: str, source: str) -> str:

@@ -19,6 +19,8 @@ class Role(Enum):
     # It goes whole, or as part of longer text, to a function that is not known here.
     UNKNOWN = auto()
     SPLICED = auto()
+    # That function is the project's or a third party's, and may well build a statement from it.
+    FOREIGN = auto()
     # The first of a helper's `*args`, which is a subcommand if they make a command.
     FIRST_WORD = auto()
 
@@ -52,11 +54,11 @@ _ALL_PATHS = _names(
 )
 _PASSES = _names(
     "str repr list tuple set frozenset dict sorted reversed enumerate zip map filter iter next min"
-    " max abs round int float dedent cleandoc deepcopy copy Template get"
+    " max abs round int float dedent cleandoc deepcopy copy Template get loads"
 )
 _ABSORBS = _names(
     r"print pprint len bool sum any all range isinstance __return__ quote quote_plus urlencode"
-    r" shlex.join escape dumps dump loads write write_text write_bytes writelines writerows?"
+    r" shlex.join escape dumps dump write write_text write_bytes writelines writerows?"
     r" startswith endswith count index find Decimal fromisoformat strptime strftime Counter"
     r" sha\d+ md5 b64encode debug info warning error \w*(?:Error|Exception|Exit) exit"
 )

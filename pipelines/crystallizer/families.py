@@ -11,6 +11,7 @@ from pipelines.crystallizer.samples import NoPipelineError, Sample
 from policy.signatures import Mode, Signature
 
 SMALLEST = 3
+_HABIT = 5
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ def largest(signature: Signature, samples: Sequence[Sample], earlier: Sequence[S
         except NoPipelineError as reason:
             reasons[str(reason)] += 1
 
+    forms = _since_the_last_habit(forms)
     names, outline, size = False, *_commonest([form.outline(False) for form in forms])
     if signature.mode is Mode.READ and size < len(forms):
         # One stray query of another table is other work. Three tables make the table a parameter.
@@ -60,6 +62,16 @@ def largest(signature: Signature, samples: Sequence[Sample], earlier: Sequence[S
         except NoPipelineError:
             continue
     return Family([members[run_id] for run_id in sorted(members)], names)
+
+
+def _since_the_last_habit(forms: list[Form]) -> list[Form]:
+    """Code that was sent five times running has replaced the code before it, however common."""
+    outlines = [form.outline(False) for form in forms]
+    for start in range(len(forms) - _HABIT + 1):
+        if len(set(outlines[start : start + _HABIT])) == 1:
+            older = (form for form in forms[start:] if form.outline(False) == outlines[start])
+            return [*forms[:start], *older]
+    return forms
 
 
 def _commonest(outlines: list[str]) -> tuple[str, int]:

@@ -7,6 +7,7 @@ meaning alone. The analysis ignores the order of statements, so it errs towards 
 import ast
 import itertools
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -14,7 +15,7 @@ from enum import Enum, auto
 
 from pipelines.crystallizer import command_text, syntax
 from pipelines.crystallizer.calls import Effect, Role, effect_of
-from runners.kernel import scopes
+from runners.kernel import scopes, statements
 
 _DEEPEST_KEYS = 4
 _LONGEST_COMMAND = 50
@@ -85,7 +86,10 @@ class Flows:
             defaultdict(list)
         )
         self._calls: dict[str, list[ast.Call]] = defaultdict(list)
+        self._fields: dict[str, list[str]] = {}
         self._imported: dict[str, str] = {}
+        packages = statements.packages_in(tree).items()
+        self._foreign = {name for name, top in packages if top not in sys.stdlib_module_names}
         for node in ast.walk(tree):
             self._index(node)
         self._known: dict[_Flow, frozenset[Use]] = {}
@@ -98,6 +102,9 @@ class Flows:
                 self._functions[getattr(owner, "name", "") if is_init else node.name].append(node)
             case ast.Assign(targets=[ast.Name(name)], value=ast.Lambda() as function):
                 self._functions[name].append(function)
+            case ast.ClassDef():
+                declared = (line for line in node.body if isinstance(line, ast.AnnAssign))
+                self._fields[node.name] = [syntax.dotted(line.target) for line in declared]
             case ast.Call():
                 self._calls[syntax.dotted(node.func).rpartition(".")[2]].append(node)
             case ast.Attribute(ctx=ast.Load()):
@@ -275,6 +282,9 @@ class Flows:
         elif attribute.attr in ("get", "pop") and flow.keys:
             key = syntax.text_of(call.args[0]) if call.args else None
             yield from flow.out_of(call, key or _Any.ITEM)
+        elif attribute.attr in self._functions and flow.keys:
+            # What the code's own method does with a field is followed from that field.
+            pass
         elif attribute.attr in _SPLICING_METHODS:
             yield flow.splice(call, " " if attribute.attr == "join" else None)
         elif attribute.attr not in _NUMERIC_METHODS | _COLLECTING_METHODS:
@@ -311,12 +321,35 @@ class Flows:
             effect = effect_of(
                 self._imported.get(first, first) + dot + rest, call, keyword or index
             )
+            if effect in (Effect.PASSES, Effect.UNKNOWN):
+                yield from self._called_back(flow, call)
             if effect is Effect.PASSES:
                 yield flow.into(call, keyword) if keyword else replace(flow, node=call, keys=())
             elif effect is Effect.UNKNOWN:
                 yield Use(Role.SPLICED if flow.spliced else Role.UNKNOWN, flow.quote, flow.later)
+                # Whatever comes back, or is handed to the code's own functions, may hold it.
+                yield flow.into(call, keyword or _Any.ITEM)
+                yield from self._in_fields(flow, call, keyword, index)
+                if first in self._foreign:
+                    yield Use(Role.FOREIGN)
             elif isinstance(effect, Role) and not (effect is Role.WORD and flow.prose):
                 yield Use(effect, flow.quote, flow.later)
+
+    def _called_back(self, flow: _Flow, call: ast.Call) -> Iterator[_Flow]:
+        for given in [*call.args, *(keyword.value for keyword in call.keywords)]:
+            named = self._functions.get(syntax.dotted(given).rpartition(".")[2], [])
+            for function in [given] if isinstance(given, ast.Lambda) else named:
+                for parameter in ast.walk(function.args):
+                    if isinstance(parameter, ast.arg):
+                        yield from self._stored(replace(flow, keys=()), parameter)
+
+    def _in_fields(
+        self, flow: _Flow, call: ast.Call, keyword: str | None, index: int | None
+    ) -> Iterator[_Flow]:
+        """The call may make a dataclass, whose methods read its fields through `self`."""
+        fields = self._fields.get(syntax.dotted(call.func), [])
+        for name in [keyword] if keyword in fields else fields[index:][:1]:
+            yield from (replace(flow, node=load) for load in self._loads[name])
 
     def _returned(self, flow: _Flow, node: ast.AST) -> Iterator[_Flow]:
         while not isinstance(node, (*scopes.FUNCTIONS, ast.Lambda)):

@@ -52,7 +52,6 @@ class Form:
                 use = self._use(leaf, leaf.value)
                 if use and use.role is Role.SQL:
                     self.statements[leaf] = use.quote
-                    leaf.value = leaf.value if use.quote else sql_text.canonical(leaf.value)
         mappings = [node for node in ast.walk(self.tree) if isinstance(node, ast.Dict)]
         self.labels = {
             node: frozenset(labels.labels_of(node, flows))
@@ -68,9 +67,11 @@ class Form:
         return node in self._uses and node not in self._fixed
 
     def lands_in_text(self, node: ast.AST) -> bool:
-        return any(
-            use.role not in (Role.UNKNOWN, Role.FIRST_WORD) for use in self._uses.get(node, ())
-        )
+        harmless = (Role.UNKNOWN, Role.FOREIGN, Role.FIRST_WORD)
+        return any(use.role not in harmless for use in self._uses.get(node, ()))
+
+    def leaves_sight(self, node: ast.AST) -> bool:
+        return Use(Role.FOREIGN) in self._uses.get(node, ())
 
     def tokens(self, node: ast.AST, *, names: bool, squeeze: bool = False) -> list[Token]:
         """A string's fixed text and pieces. With `names`, SQL's tables and columns are pieces."""

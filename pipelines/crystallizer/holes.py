@@ -144,8 +144,13 @@ class Overlay:
         values = _values_of(pieces)
         if len({piece.text for piece in pieces}) == 1 and first.kind is not Kind.MARKS:
             self._note_fixed(own, values[0])
-            return first.text
-        around = [{Label(Source.GUESS, label.text) for label in run} for run in self._labels(found)]
+            return first.spelling or first.text
+        # A value in a statement is not called `sql` because the statement is.
+        in_sql = found[0][1] in found[0][0].statements
+        around = [
+            {Label(Source.GUESS, label.text) for label in run if not in_sql}
+            for run in self._labels(found)
+        ]
         named = [labels or frozenset(guess) for labels, guess in zip(own, around, strict=True)]
         schema = {} if first.kind is Kind.MARKS else schemas.of_pieces(first.kind, values)
         is_path = first.kind is Kind.WORD and not any(own) and all("/" in text for text in values)

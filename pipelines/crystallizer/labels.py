@@ -69,7 +69,8 @@ def labels_of(node: ast.AST, flows: Flows) -> Iterator[Label]:
                     else Label(Source.COLUMN, prefix + field + plural)
                 )
         case ast.Slice():
-            yield Label(Source.GUESS, "limit" if node is parent.upper else "offset")
+            end = "end" if parent.lower else "limit"
+            yield Label(Source.GUESS, end if node is parent.upper else "offset")
         case ast.Subscript() if node is parent.slice:
             among = _field(parent.value)
             yield Label(Source.GUESS, among[:-1] if re.fullmatch(r"\w+[^s]s", among) else "key")

@@ -16,6 +16,7 @@ from pipelines.crystallizer.samples import NoPipelineError, Sample
 
 MOST = 24
 _DISTINCTIVE = 1000
+_IN_A_LIST = "list"
 
 
 @dataclass(eq=False)
@@ -71,6 +72,8 @@ def _turn(hole: Hole) -> tuple[int, int]:
     """Plain values go first, so that the longer texts that quote them can be made from them."""
     textual = isinstance(hole.values[0], str)
     unnamed = not _names(hole.labels) and hole.kind is None
+    if _holds_one(hole):
+        return 5, 0
     stages = [
         hole.key,
         not textual,
@@ -81,6 +84,10 @@ def _turn(hole: Hole) -> tuple[int, int]:
     return next(n for n, now in enumerate(stages) if now), sum(len(str(v)) for v in hole.values)
 
 
+def _holds_one(hole: Hole) -> bool:
+    return hole.conversion == "list" and all(len(items) == 1 for items in hole.values)
+
+
 class _Finder:
     def __init__(self) -> None:
         self._known: list[Parameter] = []
@@ -88,18 +95,50 @@ class _Finder:
     def fill(self, hole: Hole) -> list[_Part]:
         if hole.kind is Kind.MARKS:
             return self._marks(hole)
+        if known := self._only_item(hole):
+            return [(_IN_A_LIST, known, "")]
         if hole.key or not all(isinstance(value, str) for value in hole.values):
             parameter = self._parameter(hole)
             if hole.kind in (Kind.TEXTS, Kind.NUMBERS):
                 return [(syntax.EACH, parameter, "'" * (hole.kind is Kind.TEXTS))]
-            return [(syntax.HOLE, parameter, "number" if hole.kind else hole.conversion)]
+            return [_in_text(parameter) if hole.kind else (syntax.HOLE, parameter, hole.conversion)]
         if parts := self._from_known(hole):
             return parts
         if hole.kind is Kind.PATH:
             return self._path(hole)
         if hole.kind is Kind.WORD:
             hole = _as_numbers(hole)
+        elif parts := self._within_words(hole):
+            return parts
         return [_in_text(self._parameter(hole))]
+
+    def _within_words(self, hole: Hole) -> list[_Part]:
+        """Only the number in `30 days`, and only what varied in a nameless `Total for east:`."""
+        start, cores, end = pieces.without_shared_words(hole.values)
+        if not (start or end):
+            return []
+        if hole.kind is None and "pattern" not in hole.schema and not _names(hole.labels):
+            return [
+                start,
+                _in_text(self._parameter(replace(hole, values=cores, kind=Kind.FREE))),
+                end,
+            ]
+        unit = frozenset([Label(Source.KEYWORD, end)])
+        numbers = _as_numbers(replace(hole, values=cores, labels=[unit] * len(cores)))
+        if hole.kind is Kind.TEXT and not start and numbers.values != cores:
+            return [_in_text(self._parameter(numbers)), end]
+        return []
+
+    def _only_item(self, hole: Hole) -> Parameter | None:
+        """The known value that a list held, alone, in every run."""
+        if not _holds_one(hole):
+            return None
+        items = replace(hole, values=[item for (item,) in hole.values], labels=[])
+        for known in self._known:
+            same = syntax.exactly(known.values) == syntax.exactly(items.values)
+            if same and not _coincides(known, items):
+                return _joined(known, None, hole.schema["items"])
+        return None
 
     def _parameter(self, hole: Hole) -> Parameter:
         for known in self._known:
@@ -182,6 +221,9 @@ def _joined(known: Parameter, hole: Hole | None, schema: schemas.Schema) -> Para
 
 
 def _in_text(parameter: Parameter) -> _Part:
+    # JSON may turn 7.0 into 7, and SQL divides by the two differently.
+    if all(isinstance(value, float) for value in parameter.values):
+        return syntax.HOLE, parameter, "decimal"
     return syntax.HOLE, parameter, "number" if parameter.numeric else "text"
 
 
@@ -192,8 +234,8 @@ def _as_numbers(hole: Hole) -> Hole:
     return replace(hole, values=numbers, schema=schemas.of_pieces(Kind.NUMBER, numbers))
 
 
-def _names(each_run: Sequence[frozenset[Label]]) -> set[str]:
-    named = (label for run in each_run for label in run if label.source is not Source.GUESS)
+def _names(each_run: Sequence[frozenset[Label]], weakest: Source = Source.KEYWORD) -> set[str]:
+    named = (label for run in each_run for label in run if label.source <= weakest)
     return {labels.identifier(label.text) for label in named}
 
 
@@ -209,9 +251,12 @@ def _coincides(known: Parameter, hole: Hole) -> bool:
     numbers = [pieces.number_in(text) for text in known.texts or [""]]
     if None in numbers or hole.locates or ours & theirs or not (ours and theirs):
         return False
+    variables = [_names(each, Source.VARIABLE) for each in (known.labels, hole.labels)]
     distinct = sorted({number for number in numbers if number is not None})
     regular = len({second - first for first, second in pairwise(distinct)}) == 1
-    return max(map(abs, distinct)) < _DISTINCTIVE and (regular or len(distinct) < 4)
+    return max(map(abs, distinct)) < _DISTINCTIVE and (
+        regular or len(distinct) < 4 or all(variables)
+    )
 
 
 def _split_at(stretch: list[str] | Parameter, known: Parameter) -> list[list[str] | Parameter]:
@@ -269,8 +314,10 @@ class _Filler(ast.NodeTransformer):
             return node
         hole, parts = self._fillings[node]
         match parts:
+            case [(kind, parameter, _)] if kind == _IN_A_LIST:
+                return ast.List([syntax.marker(syntax.HOLE, parameter.name, "")], ast.Load())
             case [(syntax.HOLE, parameter, detail)] if hole.kind is None and (
-                detail not in ("text", "number") or not parameter.numeric
+                detail not in ("text", "number", "decimal") or not parameter.numeric
             ):
                 return syntax.marker(
                     syntax.HOLE, parameter.name, "" if detail == "text" else detail

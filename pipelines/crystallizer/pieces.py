@@ -30,6 +30,8 @@ class Piece:
     text: str
     # What the text around it calls it.
     label: str = ""
+    # How the run spelled it, where that is not `text`, as with 1.50.
+    spelling: str = ""
 
 
 Token = str | Piece
@@ -82,6 +84,15 @@ def without_affixes(paths: Sequence[str]) -> tuple[str, list[str], str]:
     if all(re.match(r"\w", core) for core in cores):
         return start[0], cores, end[0]
     return "", list(paths), ""
+
+
+def without_shared_words(texts: Sequence[str]) -> tuple[str, list[str], str]:
+    """The whole words that all these start and end with, and what lies between."""
+    start = re.sub(r"\S*$", "", _shared_start(texts))
+    ending = _shared_start([text[len(start) :][::-1] for text in texts])[::-1]
+    end = re.sub(r"^[^\s:]*", "", ending)
+    cores = [text[len(start) : len(text) - len(end)] for text in texts]
+    return (start, cores, end) if all(cores) else ("", list(texts), "")
 
 
 def _shared_start(texts: Sequence[str]) -> str:

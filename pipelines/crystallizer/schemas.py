@@ -15,6 +15,7 @@ Schema = dict[str, Any]
 Occurrence = tuple[Form, ast.AST]
 
 _TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", type(None): "null"}
+_PLAIN = re.compile(r"\w(?:(?!\.\.)[\w .,:@/+-])*")
 _FIXED_CLASSES = {
     Kind.NAME: r"[A-Za-z_]\w*",
     Kind.NUMBER: r"[0-9]+(?:\.[0-9]+)?",
@@ -74,7 +75,10 @@ def _of_texts(found: Sequence[Occurrence], names: bool, affixes: bool) -> Schema
     if any(
         isinstance(token, Piece) and token.kind is Kind.FREE for ts in tokenised for token in ts
     ):
-        return {}
+        # Nobody knows what unseen code does with a quote, until a run has passed it one.
+        unseen = any(form.leaves_sight(node) for form, node in found)
+        plain = all(_PLAIN.fullmatch(text) for text in texts)
+        return {"pattern": f"^{_class_of(Kind.TEXT, texts)}$"} if unseen and plain else {}
     layouts = {tuple(token if isinstance(token, str) else None for token in ts) for ts in tokenised}
     if len(layouts) > 1:
         return {"pattern": f"^(?:{'|'.join(map(_escaped, sorted(set(texts))))})$"}

@@ -1,6 +1,5 @@
 """The values in SQL, and the column that each belongs to."""
 
-import itertools
 import re
 from collections.abc import Iterator
 
@@ -48,54 +47,81 @@ _COMPARED = re.compile(
 _CLAUSE = re.compile(r"\b(limit|offset|from|join|by|select)\s+$", re.IGNORECASE)
 _CLAUSE_LABELS = {"from": "table", "join": "table", "by": "column", "select": "column"}
 _INSERT = re.compile(r"\(([^()]*)\)\s*values\s*\(", re.IGNORECASE)
-_VALUES_START = re.compile(r"\b(?:where|values|set|having)\b", re.IGNORECASE)
+_AFTER_NAMING = {"from", "where", "having", "values", "set", "insert", "update", "delete", "with"}
+_BEFORE_VALUE = re.compile(r"(?:[=<>(,]|\bbetween|\band)\s*$", re.IGNORECASE)
+_TIGHT = set("=<>!,();")
+_FORMAT_FIELD = re.compile(r"%(?:\(\w+\))?[sd]|\{\w*\}|\$\w+")
 _LOOK_BACK = 120
 
 
-def canonical(sql: str) -> str:
-    """One spelling for lists and decimals. Those in a select list name a column, and so stay."""
-    start = _VALUES_START.search(sql)
-    result = ""
+def _scanned(sql: str) -> Iterator[tuple[re.Match[str], bool]]:
+    """Each token, and whether its spelling is free. In a select list it names a column."""
+    # For each open bracket. Text that starts in mid-statement may be in a select list.
+    naming = [True]
     for match in _TOKEN.finditer(sql):
-        text = match[0]
-        if start is None or match.start() < start.end():
-            pass
-        elif match["opening"]:
-            items = re.findall(f"{_QUOTED}|{_NUMBER}|{_MARK}", text[len(match["opening"]) :])
-            text = f"{match['opening']}{SEPARATOR.join(items)})"
-        elif match["number"]:
-            text = re.sub(r"(\.[0-9]+?)0+$", r"\1", text)
-        result += text
-    return result
+        word = match[0].lower()
+        if word == ")" and len(naming) > 1:
+            naming.pop()
+        elif word in _AFTER_NAMING:
+            naming[-1] = False
+        yield match, not any(naming) or word in ("select", "as")
+        if word == "(":
+            naming.append(False)
+        elif word in ("select", "returning"):
+            naming[-1] = True
+
+
+def _normal(match: re.Match[str]) -> str:
+    """One spelling for a list, and for a decimal that stands alone as a value."""
+    if match["opening"]:
+        items = re.findall(f"{_QUOTED}|{_NUMBER}|{_MARK}", match[0][len(match["opening"]) :])
+        return SEPARATOR.join(items)
+    before = match.string[max(match.start() - _LOOK_BACK, 0) : match.start()]
+    return re.sub(r"(\.[0-9]+?)0+$", r"\1", match[0]) if _BEFORE_VALUE.search(before) else match[0]
 
 
 def squeezed(sql: str, quote: str = "") -> str:
-    """The same for statements that differ only in how they are broken into lines and indented."""
-    parts = [" " if match[0].isspace() else match[0] for match in _TOKEN.finditer(quote + sql)]
-    text = "".join(
-        f"{part}\n" if part.startswith("--") else part
-        for previous, part in itertools.pairwise(["", *parts])
-        if (previous, part) != (" ", " ")
-    )[len(quote) :]
+    """The same for statements that differ only in layout, comments and the case of keywords."""
+    text, spaced, after_tight = "", False, False
+    for match, free in _scanned(quote + sql):
+        part = match[0]
+        if part.isspace() or re.match(r"--|/\*(?![+!])", part):
+            spaced = True
+            continue
+        if free and match["opening"]:
+            part = f"in({_normal(match)})"
+        elif free and match["number"]:
+            part = _normal(match)
+        elif free and _KEYWORDS.fullmatch(part):
+            part = part.lower()
+        tight = free and part in _TIGHT
+        text += " " * (spaced and not tight and not after_tight) + part
+        spaced, after_tight = False, tight or (free and bool(match["opening"]))
     # Other text may be joined on, so a plain space at either end stays.
-    text = text.removeprefix(" ") if sql.startswith("\n") else text
-    return text.removesuffix(" ") if re.search(r"\n *\Z", sql) else text
+    text = text[len(quote) :]
+    text = text if sql.startswith(" ") else text.removeprefix(" ")
+    trailing = spaced and not after_tight and not re.search(r"\n *\Z", sql)
+    return text.removesuffix(";") + " " * trailing
 
 
 def tokens(sql: str, *, quote: str = "", names: bool = False) -> Iterator[Token]:
     """`quote` is open where the text starts. With `names`, tables and columns may vary too."""
     sql = quote + sql
-    for match in _TOKEN.finditer(sql):
+    for match, free in _scanned(sql):
         text = match[0]
         if match["quoted"]:
             yield "" if quote and not match.start() else text[0]
-            yield from split(text[1:], QUOTED_PUNCTUATION, Kind.TEXT, _label(sql, match.start()))
-        elif match["opening"] and (piece := _list(match, sql)):
+            label = _label(sql, match.start())
+            is_field = _FORMAT_FIELD.fullmatch(text[1:-1])
+            yield from (
+                [text[1:]] if is_field else split(text[1:], QUOTED_PUNCTUATION, Kind.TEXT, label)
+            )
+        elif match["opening"] and (piece := _list(match, sql, free)):
             yield from (match["opening"], piece, ")")
-        elif match["number"] and number_in(text) is not None:
+        elif match["number"] and number_in(number := _normal(match) if free else text) is not None:
             label = _label(sql, match.start())
             # `ORDER BY 2` names a column.
-            yield Piece(Kind.NUMBER, text, label) if names or label != "column" else text
+            yield Piece(Kind.NUMBER, number, label, text) if names or label != "column" else text
         elif names and match["word"] and _is_name(match, sql):
             yield Piece(Kind.NAME, text, _label(sql, match.start()) or "column")
         else:
@@ -119,12 +145,11 @@ def items_of(piece: Piece) -> list[str | int | float | None]:
     return [number_in(item) for item in piece.text.split(SEPARATOR)]
 
 
-def _list(match: re.Match[str], sql: str) -> Piece | None:
-    kind = Kind(match.lastgroup or "")
-    label = _label(sql, match.end("opening"))
-    piece = Piece(kind, match[kind], label if label.endswith("s") or not label else f"{label}s")
-    written = re.findall(f"{_QUOTED}|{_NUMBER}|{_MARK}", piece.text)
-    if match[0] != f"{match['opening']}{SEPARATOR.join(written)})" or ".." in piece.text:
+def _list(match: re.Match[str], sql: str, free: bool) -> Piece | None:
+    kind, label = Kind(match.lastgroup or ""), _label(sql, match.end("opening"))
+    plural = label if label.endswith("s") or not label else f"{label}s"
+    piece = Piece(kind, _normal(match), plural, match[0][len(match["opening"]) : -1])
+    if (not free and piece.spelling != piece.text) or ".." in piece.text:
         return None
     return None if kind is Kind.NUMBERS and None in items_of(piece) else piece
 
@@ -138,6 +163,8 @@ def _label(sql: str, position: int) -> str:
     before = sql[max(position - _LOOK_BACK, 0) : position]
     if clause := _CLAUSE.search(before):
         return _CLAUSE_LABELS.get(clause[1].lower(), clause[1].lower())
+    if re.search(r"table_x?info\(\s*$", before, re.IGNORECASE):
+        return "table"
     if compared := _COMPARED.search(before):
         operator = compared["operator"] or ""
         if compared["upper"] or operator in ("<", "<="):

@@ -91,7 +91,7 @@ def _written(part: ast.expr, args: Mapping[str, Any]) -> str:
         return SEPARATOR.join(f"{detail}{item}{detail}" for item in args[name])
     if syntax.is_marker(part, syntax.MARKS):
         return SEPARATOR.join(detail for _ in args[name])
-    return str(args[name])
+    return str(float(args[name]) if detail == "decimal" else args[name])
 
 
 def _pairs(ours: Any, theirs: Any) -> Iterator[tuple[ast.AST, ast.AST]]:
@@ -160,4 +160,4 @@ def _read(parts: list[ast.expr], text: str, args: dict[str, Any]) -> None:
             )
             args[name] = items if detail else [number_in(item) for item in items]
         elif syntax.is_marker(part, syntax.HOLE):
-            args[name] = number_in(written) if detail == "number" else written
+            args[name] = written if detail == "text" else number_in(written)

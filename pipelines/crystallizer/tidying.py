@@ -22,6 +22,7 @@ def tidy(
 ) -> tuple[ast.Module, dict[ast.AST, str]]:
     """The code with `script_args` written into it, and the key behind each such literal."""
     tree = ast.parse(source)
+    _without_final_exit(tree.body)
     _refuse_what_cannot_move(tree)
     tree = _Plain().visit(tree)
     tree.body = [part for statement in tree.body for part in _unguarded(statement)]
@@ -34,6 +35,20 @@ def tidy(
     tree = inliner.visit(tree)
     tree.body = _with_imports_first(tree)
     return tree, inliner.keys
+
+
+def _without_final_exit(body: list[ast.stmt]) -> None:
+    """A script that ends in `sys.exit(main())` goes on to its result, unless `main` failed."""
+    match body[-1] if body else None:
+        case ast.If(test=test, body=inner) if ast.unparse(test) == "__name__ == '__main__'":
+            _without_final_exit(inner)
+        case ast.Expr(ast.Call(called, [status])) | ast.Raise(ast.Call(called, [status])):
+            if syntax.dotted(called) in ("sys.exit", "SystemExit"):
+                body[-1:] = ast.parse(
+                    f"exit_status = {ast.unparse(status)}\n"
+                    "if exit_status not in (None, 0):\n"
+                    "    raise SystemExit(f'It ended with {exit_status}.')"
+                ).body
 
 
 def _refuse_what_cannot_move(tree: ast.Module) -> None:

@@ -5,12 +5,11 @@ import re
 from collections.abc import Sequence
 from datetime import timedelta
 
-from pipelines.crystallizer import labels, schemas, syntax
+from pipelines.crystallizer import labels, syntax
 from pipelines.crystallizer.parameters import Parameter
-from pipelines.crystallizer.pieces import Kind
 from pipelines.crystallizer.samples import Sample
 
-_DATE = re.compile(r"(?<![0-9])([0-9]{4}-[0-9]{2}-[0-9]{2})(?![0-9])")
+_DATE = re.compile(r"(?<![0-9])([0-9]{4}[-_/]?[0-9]{2}[-_/]?[0-9]{2})(?![0-9])")
 
 
 def ask_for_it(tree: ast.Module, parameters: list[Parameter], samples: Sequence[Sample]) -> None:
@@ -21,7 +20,8 @@ def ask_for_it(tree: ast.Module, parameters: list[Parameter], samples: Sequence[
     def hole(date: str) -> ast.Call:
         if date not in by_date:
             name = labels.unused("date", [parameter.name for parameter in parameters])
-            schema = schemas.of_pieces(Kind.TEXT, [date])
+            form = re.sub("[0-9]+", lambda digits: f"[0-9]{{{len(digits[0])}}}", date)
+            schema = {"type": "string", "pattern": f"^{form}$"}
             by_date[date] = Parameter([date] * len(samples), [], schema, name=name)
             parameters.append(by_date[date])
         return syntax.marker(syntax.HOLE, by_date[date].name, "text")
@@ -53,4 +53,5 @@ def was_opened(value: object, template: str) -> bool:
 
 def _dates_around(sample: Sample) -> set[str]:
     """The agent's time zone is not known, and "yesterday" goes stale too."""
-    return {str(sample.day + timedelta(days)) for days in (-1, 0, 1) if sample.day}
+    dates = [str(sample.day + timedelta(days)) for days in (-1, 0, 1) if sample.day]
+    return {date.replace("-", joint) for date in dates for joint in ("-", "_", "/", "")}

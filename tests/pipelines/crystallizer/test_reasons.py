@@ -31,7 +31,7 @@ REGIONS = ["east", "west", "north", "south", "central"]
         ([], "region = {!r}; __result = eval('region')", "`eval`"),
         ([], "region = {!r}; __result = '%(region)s' % locals()", "`locals`"),
         ([], "from string import *; __result = capwords({!r})", "cannot run on its own"),
-        ([], "import sys; print({!r}); sys.exit(0)", "may end early"),
+        ([], "import sys; print({!r}); sys.exit(0); print()", "may end early"),
         ([], "region = {!r}", "no answer to give"),
         ([], "import types; __result = getattr(types.SimpleNamespace(), {!r}, 0)", "same code"),
         ([], "import subprocess; print(subprocess.getoutput({!r}))", "same code"),
@@ -133,3 +133,66 @@ def test_todays_date_is_asked_for_although_it_never_varied(agent):
     assert reply["shortcut"]["args"] == {"region": "central", "date": str(today)}
     assert answer["rows"] == [{"stdout": "mars 2031-05-06 2020-01-01 to 2031-05-06\n"}]
     assert "fixed" not in answer
+
+
+def test_a_decimal_in_a_statement_stays_one_when_a_client_sends_a_whole_number(agent):
+    signature = agent.signature("read.work")
+    for value in (7.0, 2.5, 3.0, 8.0, 1.5):
+        code = f"import sqlite3\n__result = sqlite3.connect('').execute('select 120 / {value}')"
+        agent.exec(code, signature)
+
+    assert agent.run(signature, value=50)["rows"] == [[2.4]]
+
+
+def test_a_value_for_the_projects_own_code_is_narrow_until_a_run_shows_more(agent):
+    (agent.project / "reports.py").write_text("def sales(region): return [region]")
+    signature, code = agent.signature("read.work"), "import reports\n__result = reports.sales({!r})"
+    for region in REGIONS:
+        agent.exec(code.format(region), signature)
+    agent.fails("icc_run", intent_signature=signature, args={"value": "x' or '1'='1"})
+
+    agent.exec(code.format("O'Hare"), signature)
+
+    assert agent.run(signature, value="Coeur d'Alene")["rows"] == ["Coeur d'Alene"]
+
+
+def test_two_variables_that_held_the_same_small_numbers_stay_two(agent):
+    signature = agent.signature("read.work")
+    for n in (1, 2, 3, 5, 9):
+        agent.exec(f"order = {n}\nquantity = {n}\n__result = [order, quantity]", signature)
+
+    assert agent.run(signature, order=900, quantity=2)["rows"] == [900, 2]
+
+
+def test_corrected_code_takes_over_after_five_runs_and_is_not_outvoted_later(agent):
+    signature = agent.signature("read.work")
+    old, new = "region = {!r}\n__result = [region]", "region = {!r}\n__result = [region.upper()]"
+    for region in REGIONS * 3:
+        agent.exec(old.format(region), signature)
+
+    *_, reply = (agent.exec(new.format(region), signature) for region in REGIONS)
+    agent.exec(old.format("east"), signature)
+
+    assert reply["policy_status"] == "canary"
+    assert agent.run(signature, region="mars")["rows"] == ["MARS"]
+
+
+def test_a_pipeline_learned_from_a_script_stops_answering_when_the_script_changes(agent):
+    signature, script = agent.signature("read.work"), agent.project / "report.py"
+
+    def run_script(regions):
+        for region in regions:
+            agent.exec("", signature, script_ref="report.py", script_args={"region": region})
+
+    script.write_text("__result = [__args['region']]")
+    run_script(REGIONS)
+    script.write_text("__result = [__args['region']]  # The same.")
+    run_script(["east"])
+    assert agent.run(signature, region="mars")["rows"] == ["mars"]
+
+    script.write_text("__result = [__args['region'].upper()]")
+
+    refusal = agent.fails("icc_run", intent_signature=signature, args={"region": "mars"})
+    assert "report.py has changed" in refusal["error"]
+    run_script(REGIONS[:3])
+    assert agent.run(signature, region="mars")["rows"] == ["MARS"]

@@ -33,8 +33,10 @@ _RUN_AND_REPORT = """
 import json, sys
 code, args, name = json.load(sys.stdin)
 namespace = {"__name__": "__main__", "__args": args}
-exec(code, namespace)
-print(json.dumps(namespace.get(name), default=str), file=sys.stderr)
+try:
+    exec(code, namespace)
+finally:
+    print(json.dumps(namespace.get(name), default=str), file=sys.stderr)
 """
 
 

@@ -96,3 +96,31 @@ replace text in a file:
     old: [alice, WARN, " paid", "2026-01", bob]
     new: ["[hidden]", WARNING, " settled!", Jan, "b*b"]
   unseen: [{old: "carol open", new: "<gone>"}]
+
+a value that passes through a namespace into a shell:
+  code: |
+    import subprocess
+    from types import SimpleNamespace
+    query = SimpleNamespace(who=<<who!r>>)
+    print(subprocess.getoutput(f"grep -c {query.who} logs/api.log"))
+  taught: {who: [alice, bob, carol, dave, erin]}
+  unseen: [{who: grace}]
+  refused: [{who: "x logs/api.log; touch y #"}]
+
+a script that exits with what main returns:
+  code: |
+    import sys
+
+    def main():
+        who = <<who!r>>
+        print("Letter to:", [<<who!r>>])
+        print("Kind of letter: <<text>> (draft)")
+        print(open(f"inbox/{who}.txt").read())
+        return 0
+
+    if __name__ == "__main__":
+        sys.exit(main())
+  taught:
+    who: [alice, bob, carol, dave, erin]
+    text: [Thanks, Reminder, Final notice, Thanks, Offer]
+  unseen: [{who: grace, text: Apology}]

@@ -319,3 +319,74 @@ small numbers that happen to be equal:
     order_id: [1, 2, 3, 4, 5]
     amount: [1, 2, 3, 4, 5]
   unseen: [{order_id: 9, amount: 250}]
+
+a value that passes through a dataclass:
+  writes: true
+  code: |
+    import sqlite3
+    from dataclasses import dataclass
+
+    @dataclass
+    class Change:
+        region: str
+        status: str
+
+        def statement(self):
+            return f"UPDATE orders SET status = '{self.status}' WHERE region = '{self.region}'"
+
+    with sqlite3.connect("shop.db") as con:
+        print(con.execute(Change(<<value!r>>, status=<<status!r>>).statement()).rowcount)
+  taught:
+    value: [east, west, north, south, east]
+    status: [held, paid, held, open, paid]
+  unseen: [{value: central, status: lost}]
+  refused: [{value: "x' OR '1'='1"}, {status: "x' --"}]
+
+a value that passes through a callback:
+  code: |
+    import sqlite3
+    from concurrent.futures import ThreadPoolExecutor
+
+    def count(region):
+        return sqlite3.connect("shop.db").execute(f"SELECT COUNT(*) FROM orders WHERE region = '{region}'").fetchone()[0]
+
+    regions = <<regions!r>>
+    with ThreadPoolExecutor() as pool:
+        __result = list(pool.map(count, regions))
+  taught: {regions: [[east], [west, north], [south], [east, west], [north]]}
+  unseen: [{regions: [central, east]}]
+  refused: [{regions: ["x' OR '1'='1"]}]
+
+decimals keep their spelling and their type:
+  code: |
+    import sqlite3
+    con = sqlite3.connect("shop.db")
+    con.row_factory = sqlite3.Row
+    sql = "WITH p AS (SELECT * FROM orders WHERE amount > 10.50 AND id IN (1,2,3,9)) SELECT SUM(amount)*1.20, COUNT(*)/<<value>> AS share FROM p"
+    print(sql, dict(con.execute(sql).fetchone()))
+  taught: {value: [7.0, 2.5, 3.0, 8.0, 1.5]}
+  unseen: [{value: 50.0}]
+
+comments, case and spacing inside the statement:
+  code:
+    - |
+      import sqlite3
+      __result = sqlite3.connect("shop.db").execute("""
+          -- orders of <<customer>>
+          SELECT id FROM orders WHERE customer = '<<customer>>' AND amount >= 19.90;
+      """).fetchall()
+    - |
+      import sqlite3
+      __result = sqlite3.connect("shop.db").execute("select id from orders where customer='<<customer>>' and amount>=19.9").fetchall()
+    - |
+      import sqlite3
+      __result = sqlite3.connect("shop.db").execute("SELECT id FROM orders /* <<customer>> */ WHERE customer= '<<customer>>' AND amount >= 19.90").fetchall()
+  taught: {customer: [alice, bob, carol, dave, erin]}
+  unseen: [{customer: grace}]
+
+a number with its unit:
+  code: |
+    import sqlite3
+    __result = sqlite3.connect("shop.db").execute("SELECT COUNT(*) FROM orders WHERE day > date('2026-08-31', '-<<days>> days')").fetchall()
+  taught: {days: [7, 30, 120, 14, 90]}
+  unseen: [{days: 45}]
