@@ -3,6 +3,7 @@
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
+from pydantic.json_schema import SkipJsonSchema
 
 from connectors import search
 from journal.errors import ConflictError, InvalidInputError
@@ -55,6 +56,16 @@ class ExecInput(Input):
         "", description="A pipeline to try first. The code is its fallback."
     )
     idempotency_key: Key = ""
+    # Emerge 0.3 took this too, and did not list it either.
+    runner_id: SkipJsonSchema[str] = ""
+
+    @property
+    def profile(self) -> str:
+        if self.runner_id and self.target_profile not in (DEFAULT_PROFILE, self.runner_id):
+            raise InvalidInputError(
+                "runner_id and target_profile name different machines, so nothing ran. Send one."
+            )
+        return self.runner_id or self.target_profile
 
 
 def icc_exec(given: ExecInput, caller: Caller) -> CodeResult | PipelineResult:
@@ -62,7 +73,7 @@ def icc_exec(given: ExecInput, caller: Caller) -> CodeResult | PipelineResult:
     `__action` for a write, or print. Give each kind of task one intent_signature: after about five
     similar runs Emerge makes a pipeline, and the reply's `shortcut` shows how to call it with
     icc_run. With no code, this runs that pipeline on script_args."""
-    call = Call(caller, caller.place(given.target_profile), given.idempotency_key)
+    call = Call(caller, caller.place(given.profile), given.idempotency_key)
     signature = Signature.parse(given.intent_signature) if given.intent_signature else None
     pipeline = Signature.parse(given.base_pipeline_id) if given.base_pipeline_id else None
     path, text = "", given.code.removeprefix("\ufeff")

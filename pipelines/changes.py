@@ -1,8 +1,11 @@
-"""Why a run counts as a write, from its text and from what its process was seen to do."""
+"""Why a run counts as a write, from its text and from what its process was seen to do.
+
+Also whether it leaves its changes uncommitted.
+"""
 
 import functools
 
-from pipelines.effects import change_in_argv, change_in_code
+from pipelines.effects import change_in_argv, change_in_code, uncommitted_in_code
 from runners.replies import Reply
 
 
@@ -13,6 +16,21 @@ def change_seen_in(reply: Reply) -> str:
 
 def change_by(code: str, reply: Reply) -> str:
     return change_seen_in(reply) or _change_in_text("\n".join([*reply.prelude, code]))
+
+
+def obstacle_in(code: str, reply: Reply) -> str:
+    """Why a pipeline could not do what this run of code did, or ""."""
+    if reply.obstacle or not reply.ran:
+        return reply.obstacle
+    if reply.uncommitted:
+        return "it ends with changes to a SQLite database that it has not committed"
+    return never_commits("\n".join([*reply.prelude, code]))
+
+
+@functools.lru_cache(maxsize=256)
+def never_commits(source: str) -> str:
+    driver = uncommitted_in_code(source)
+    return f"it changes rows through `{driver}` and never commits them" if driver else ""
 
 
 _change_in_text = functools.lru_cache(maxsize=256)(change_in_code)

@@ -5,12 +5,15 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from django.conf import settings
+
 from journal.errors import EmergeError
 from pipelines import steps
-from pipelines.changes import change_seen_in
+from pipelines.changes import change_seen_in, never_commits
 from pipelines.definitions import Definition
 from pipelines.shapes import Shape, printed_rows
 from runners import upkeep, workers
+from runners.kernel.databases import LOST
 from runners.places import Place
 from runners.process import KernelProcess
 from runners.replies import Output, Reply
@@ -18,6 +21,7 @@ from runners.replies import Output, Reply
 # Runs the pipeline that a step names: (signature, args, the names of those given as text).
 CallChild = Callable[[str, Mapping[str, Any], Collection[str]], dict[str, Any]]
 _AS_RUN = object()
+_UNCOMMITTED = "it left changes to a SQLite database uncommitted, so they are lost. Call commit()"
 
 
 class LostError(EmergeError):
@@ -38,6 +42,9 @@ class Execution:
 
     value: Any = None
     stdout: Output = field(default_factory=Output)
+    stderr: Output = field(default_factory=Output)
+    # Its text showed that it could not work, so none of it was run.
+    refused: bool = False
     # Whether the run itself came to its end.
     finished: bool = False
     lost: bool = False
@@ -77,9 +84,14 @@ class Program:
             worker,
             call,
         )
+        # Whether a SQLite transaction with changes is open, which its verify may yet commit.
+        self.in_transaction = False
 
     def run(self) -> None:
         execution, definition = self.execution, self._definition
+        if flaw := never_commits(definition.source):
+            execution.error, execution.refused = f"{flaw}. Call commit()", True
+            return
         try:
             value = self._run_steps() if definition.steps else self._run_python()
         except (_RaisedError, steps.StepError, LostError) as error:
@@ -133,6 +145,8 @@ class Program:
                 result = self._call_with_result(
                     "rollback", _AS_RUN if done is self.execution else done.value
                 )
+                if self.in_transaction:
+                    result = {"ok": False, "error": _UNCOMMITTED}
         except (_RaisedError, LostError) as error:
             result, done.lost = {"ok": False, "error": str(error)}, isinstance(error, LostError)
         done.rollback_result = (
@@ -146,9 +160,7 @@ class Program:
 
     def _run_python(self) -> Any:
         self._load()
-        reply = self._request("call", function=self._definition.function("run"))
-        self.execution.stdout = reply.stdout
-        return reply.value
+        return self._request("call", function=self._definition.function("run")).value
 
     def _load(self) -> None:
         signature = self._definition.signature
@@ -181,12 +193,24 @@ class Program:
         # A shell step's line was judged when it was loaded, with its values quoted.
         if op != "shell":
             self.execution.change = self.execution.change or change_seen_in(reply)
+        if op == "call" and "result_as" not in fields:
+            self.execution.stdout = reply.stdout
+        self._add_to_stderr(reply.stderr)
+        self.in_transaction = bool(reply.uncommitted)
         if reply.failure is None:
+            if reply.uncommitted == LOST:
+                raise _RaisedError(_UNCOMMITTED)
             return reply
         self.execution.traceback = self.execution.traceback or reply.failure.traceback
         if reply.died:
             raise LostError(reply.failure.summary)
         raise (steps.StepError if self._definition.steps else _RaisedError)(reply.failure.summary)
+
+    def _add_to_stderr(self, more: Output) -> None:
+        if more.size:
+            before, limit = self.execution.stderr, settings.EMERGE_EXEC_STDERR_BYTES
+            text = (before.text + more.text).encode()[:limit].decode(errors="ignore")
+            self.execution.stderr = Output(text=text, size=before.size + more.size, limit=limit)
 
     # What step pipelines ask of their host.
 
@@ -194,7 +218,9 @@ class Program:
         self, command: str, *, env: Mapping[str, str], timeout_s: float | None
     ) -> steps.ShellResult:
         reply = self._request("shell", command=command, env=dict(env), timeout_s=timeout_s)
-        return steps.ShellResult(**reply.value)
+        result = steps.ShellResult(**reply.value)
+        self._add_to_stderr(Output(text=result.stderr, size=len(result.stderr.encode())))
+        return result
 
     def http(
         self,
@@ -219,6 +245,8 @@ class Program:
             raise
         if reply.get("outcome"):
             self.execution.change = change
+        if printed := reply.get("stderr"):
+            self._add_to_stderr(Output(text=printed, size=len(printed.encode())))
         return reply
 
     def pause(self, seconds: float) -> None:
@@ -244,6 +272,8 @@ def execute(
         if execution.finished:
             execution.verify_result = running.verify()
         if not execution.verify_failed:
+            if running.in_transaction and not execution.error:
+                execution.error = _UNCOMMITTED
             return execution
         assert execution.verify_result
         why = execution.verify_result.get("why")

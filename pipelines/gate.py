@@ -9,6 +9,7 @@ from typing import Any
 from journal.errors import InvalidInputError
 from journal.redaction import MARK
 from pipelines import crystallizer, definitions, engine, shadows
+from pipelines.changes import change_seen_in
 from pipelines.definitions import Definition
 from pipelines.flaws import flaws_of
 from pipelines.models import Run
@@ -88,6 +89,8 @@ def trial(definition: Definition, cases: list[Case], call: Call) -> tuple[int, l
     compared, failures, verify_works, found_rows = 0, [], False, False
     for case in cases:
         expected = _run_again(case.run, call)
+        if change := change_seen_in(expected):
+            return compared, [f"The recorded code is meant to read, but this time {change}."]
         if expected.failure:
             continue
         compared += 1

@@ -26,6 +26,7 @@ class PipelineResult(BaseModel):
     rows: Any = None
     action_result: dict[str, Any] | None = None
     stdout: str = ""
+    stderr: str = ""
     verify_result: dict[str, Any] | None = None
     policy_status: str = ""
     # The values that never varied in the runs that taught it, so that the caller can see them.
@@ -87,8 +88,11 @@ def result_of(plan: Plan, execution: Execution, error_class: str) -> PipelineRes
         result.fixed = fixed
     if execution.stdout.text and not execution.printed:
         result.stdout = execution.stdout.text
-    if execution.stdout.truncated:
-        result.warnings = [f"Its output was cut to {execution.stdout.limit} bytes."]
+    if execution.stderr.text:
+        result.stderr = execution.stderr.text
+    for what, output in (("output", execution.stdout), ("stderr", execution.stderr)):
+        if output.truncated:
+            result.warnings = [*result.warnings, f"Its {what} was cut to {output.limit} bytes."]
     if plan.change or execution.change:
         result.outcome = (
             "unknown" if execution.lost else "failure" if execution.error else "success"
@@ -111,6 +115,8 @@ def note_rollback(result: PipelineResult, execution: Execution) -> None:
 
 def _account(name: str, execution: Execution, wrote: bool) -> str:
     cause = execution.error.rstrip(".")
+    if execution.refused:
+        return f"{name} was not run: {cause}."
     if not wrote:
         return f"{name} failed: {cause}."
     if execution.lost:

@@ -168,7 +168,10 @@ class _Attempt:
         return result, execution
 
     def _probe(self, args: Mapping[str, Any]) -> engine.Execution:
-        return try_out(self.plan, args, self.call)
+        execution = try_out(self.plan, args, self.call)
+        if execution.change and self.plan.version:
+            health.note_change(self.plan.version, execution.change)
+        return execution
 
     def _count(self, result: PipelineResult, execution: engine.Execution | None) -> None:
         intent, version = self.plan.intent, self.plan.version

@@ -50,7 +50,7 @@ class Caller:
     def place(self, profile: str = DEFAULT_PROFILE) -> Place:
         if profile != DEFAULT_PROFILE:
             raise InvalidInputError(
-                f"There is no target_profile {profile!r}, so nothing ran. "
+                f"There is no target_profile or runner {profile[:100]!r}, so nothing ran. "
                 f"Known profiles: {DEFAULT_PROFILE}."
             )
         if not _is_folder(self.folder):

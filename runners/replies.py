@@ -37,6 +37,8 @@ class Reply(BaseModel):
     # A change that the code was seen to make, and the programs that it started.
     change: str = ""
     programs: list[list[str]] = []
+    # Changes to SQLite whose transaction is still "open", or was "lost" with its connection.
+    uncommitted: str = ""
 
     # From `exec`: the variable that held `value`, the earlier statements that the code needs,
     # or why it cannot stand without its session, and what changed in the namespace.

@@ -76,6 +76,8 @@ def run(intent: str, as_json: bool, **request: object) -> None:
         say_json(result)
     elif result["ok"]:
         _show(result)
+    else:
+        _show_stderr(result)
     if not result["ok"]:
         raise EmergeError(result["error"])
 
@@ -150,11 +152,18 @@ def _version(reply: dict[str, Any]) -> str:
     return f"Version {reply['version']} of {reply['intent_signature']}"
 
 
+def _show_stderr(failed: dict[str, Any]) -> None:
+    for child in failed.get("children", ()):
+        _show_stderr(child["result"])
+    say_text(failed.get("stderr", ""), err=True)
+
+
 def _show(result: dict[str, Any]) -> None:
     """The answer goes to stdout, and what is said about it to stderr."""
     for child in result.get("children", ()):
         _show(child["result"])
     say_text(result.get("stdout", ""))
+    say_text(result.get("stderr", ""), err=True)
     for part in ("action_result", "rows"):
         if part in result:
             say_value(result[part])

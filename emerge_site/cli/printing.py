@@ -42,10 +42,10 @@ def say(line: str, *, err: bool = False) -> None:
     click.echo(_escaped(line), err=err)
 
 
-def say_text(text: str) -> None:
+def say_text(text: str, *, err: bool = False) -> None:
     """Text that keeps its own lines and tabs."""
     for line in text.splitlines():
-        click.echo("\t".join(map(_escaped, line.split("\t"))))
+        click.echo("\t".join(map(_escaped, line.split("\t"))), err=err)
 
 
 def say_table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:

@@ -31,7 +31,7 @@ from pipelines.effects.values import (
 def change_in_code(source: str) -> str:
     """Why this source, which must parse, counts as a change, or ""."""
     try:
-        _Walker().walk(ast.parse(source))
+        Walker().walk(ast.parse(source))
     except ChangeFoundError as found:
         return str(found)
     except RecursionError:
@@ -39,7 +39,7 @@ def change_in_code(source: str) -> str:
     return ""
 
 
-class _Walker(Evaluator):
+class Walker(Evaluator):
     def __init__(self) -> None:
         super().__init__()
         self.star_imports: list[str] = []
@@ -143,7 +143,7 @@ class _Walker(Evaluator):
                 self._loop(node, scope)
             case ast.With() | ast.AsyncWith():
                 for item in node.items:
-                    options = self.evaluate(item.context_expr, scope)
+                    options = self.enter_context(item.context_expr, scope)
                     if item.optional_vars:
                         self.assign(item.optional_vars, options, scope)
                 self.run(node.body, scope)
@@ -157,6 +157,9 @@ class _Walker(Evaluator):
                 self._branch([[], *(case.body for case in cases)], scope)
             case _:
                 self.evaluate_children(node, scope)
+
+    def enter_context(self, node: ast.expr, scope: Scope) -> Options:
+        return self.evaluate(node, scope)
 
     def _import(self, node: ast.Import | ast.ImportFrom, scope: Scope) -> None:
         for alias in node.names:

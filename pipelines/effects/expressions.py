@@ -41,6 +41,10 @@ class Evaluator(ABC):
         self.sinks = Sinks()
         self.evaluated = 0
 
+    @property
+    def exhausted(self) -> bool:
+        return self.evaluated > _MAX_EXPRESSIONS
+
     @abstractmethod
     def undefined(self, name: str) -> Options:
         """What a name that the source never binds may be."""
@@ -63,7 +67,7 @@ class Evaluator(ABC):
 
     def evaluate(self, node: ast.expr, scope: Scope) -> Options:
         self.evaluated += 1
-        if self.evaluated > _MAX_EXPRESSIONS:
+        if self.exhausted:
             self.report("it is too large to check")
         match node:
             case ast.Name(name):

@@ -8,6 +8,7 @@ from pipelines.effects.shell import change_in_argv, change_in_shell
 from pipelines.effects.sql import change_in_sql, reaches_a_file
 from pipelines.effects.unseen import UNSEEN, first_reason
 from pipelines.effects.values import NONE, Constant, Foreign, Given, Options, Table, texts_of
+from runners.kernel import native
 
 _ALWAYS = {
     "it changes files with {}": re.compile(
@@ -25,6 +26,7 @@ _ALWAYS = {
     "it starts or signals a process with {}": re.compile(
         r"os\.(kill|killpg|startfile|exec[lv]\w*|spawn\w+|posix_spawnp?)|pty\.spawn"
     ),
+    "it calls compiled code with {}": re.compile(rf"({'|'.join(sorted(native.OPAQUE))})\..+"),
     "it runs code that cannot be seen with {}": re.compile(r"exec|eval|runpy\.run_\w+"),
 }
 _PROGRAMS = re.compile(
@@ -64,6 +66,12 @@ _SQL_METHODS = {
     "fetchrow",
     "fetchval",
 }
+_DATABASE_WRITERS = {
+    *("callproc", "copy_from", "copy_expert", "execute_values", "execute_batch", "write_row"),
+    *("write_database", "create_all", "drop_all"),
+}
+_MAPPERS = {"sqlalchemy", "sqlmodel"}
+_FLUSHES = {"add", "add_all", "merge", "flush", "commit"}
 _SQL_NAMES = ("sql", "query", "statement", "operation")
 _FILE_METHODS = {
     *("write_text", "write_bytes", "unlink", "rmdir", "mkdir", "touch", "chmod", "symlink_to"),
@@ -116,6 +124,8 @@ class Sinks:
             target = given.get(1, "con") if method == "to_sql" else given.get(0, "target")
             is_kept = _is_in_memory(target) and not self._memory_reaches_a_file
             return "" if is_kept else f"it writes to a database with `{method}`"
+        if method in _DATABASE_WRITERS or (function.root in _MAPPERS and method in _FLUSHES):
+            return f"it writes to a database with `{method}`"
         if function.path in {"pandas.read_sql", "pandas.read_sql_query"}:
             database = given.get(1, "con")
         elif method in {"sql", "query"}:
@@ -193,6 +203,8 @@ def _file(function: Foreign, given: Given) -> str:
         writes = False
     elif _EXPORTS.fullmatch(method):
         writes = _is_file(given.get(0, *_EXPORT_TARGETS))
+    elif native.WRITERS.fullmatch(method):
+        writes = True
     elif method == "open":
         mode = given.get(0, "mode")
         is_mode = function.root == "pathlib" or "mode" in given.named

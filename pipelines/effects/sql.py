@@ -3,6 +3,7 @@
 import re
 
 from pipelines.effects.unseen import UNSEEN, first_reason
+from runners.kernel.databases import ACTING_PRAGMAS, HARMLESS_PRAGMAS
 
 _TOKEN = re.compile(
     r"""
@@ -23,20 +24,16 @@ _WRITING_FUNCTIONS = {
     *("NEXTVAL", "SETVAL", "WRITEFILE", "LOAD_EXTENSION", "LO_EXPORT", "LO_IMPORT", "LO_UNLINK"),
     *("PG_TERMINATE_BACKEND", "PG_CANCEL_BACKEND", "PG_RELOAD_CONF", "DBLINK_EXEC"),
 }
-_ACTING_PRAGMAS = {"OPTIMIZE", "WAL_CHECKPOINT", "INCREMENTAL_VACUUM"}
-# These take a value, and either only report or last no longer than the connection.
-_HARMLESS_PRAGMAS = {
-    *("TABLE_INFO", "TABLE_XINFO", "TABLE_LIST", "INDEX_INFO", "INDEX_XINFO", "INDEX_LIST"),
-    *("FOREIGN_KEY_LIST", "FOREIGN_KEY_CHECK", "INTEGRITY_CHECK", "QUICK_CHECK", "FOREIGN_KEYS"),
-    *("BUSY_TIMEOUT", "QUERY_ONLY", "CACHE_SIZE", "TEMP_STORE", "MMAP_SIZE", "SYNCHRONOUS"),
-    *("CASE_SENSITIVE_LIKE", "READ_UNCOMMITTED", "THREADS"),
-}
 UNSEEN_SQL = "it runs SQL whose verb cannot be seen"
 
 
 def change_in_sql(text: str) -> str:
     """Why this statement or script counts as a change, or ""."""
     return first_reason(_change_in_statement(tokens) for tokens in _statements(text))
+
+
+def changes_rows(text: str) -> bool:
+    return change_in_sql(text).rpartition(" ")[2] in _DML
 
 
 def reaches_a_file(text: str) -> bool:
@@ -94,6 +91,6 @@ def _change_in_pragma(tokens: list[str]) -> str:
     if not tokens or UNSEEN in tokens[0]:
         return UNSEEN_SQL
     name, *value = tokens
-    if name in _ACTING_PRAGMAS or (value and name not in _HARMLESS_PRAGMAS):
+    if name in ACTING_PRAGMAS or (value and name not in HARMLESS_PRAGMAS):
         return f"it runs the SQL statement PRAGMA {name.lower()}"
     return ""

@@ -15,6 +15,7 @@ from typing import Any
 
 from . import failures, project, statements
 from .values import to_result
+from .watch import Watch
 
 _MODULE = "emerge_pipeline"
 _PUT_BACK = ("sys.path.", "os.environ")
@@ -40,7 +41,8 @@ class Arguments(dict[str, Any]):
 class PipelineRunner:
     """`load`, then `call` for the run, its verify and its rollback, then `unload`."""
 
-    def __init__(self) -> None:
+    def __init__(self, watch: Watch) -> None:
+        self._watch = watch
         self._folder, self._environment = Path.cwd(), dict(os.environ)
         self._path, self._modules = list(sys.path), set(sys.modules)
         self._reset()
@@ -52,6 +54,7 @@ class PipelineRunner:
         self._given: dict[str, Any] = {}
         self._result: object = None
         self._alters_modules = False
+        self._packages: frozenset[str] = frozenset()
 
     def load(
         self,
@@ -65,7 +68,7 @@ class PipelineRunner:
         self._given = {"metadata": metadata, "args": Arguments(args, context)}
         failures.remember_source(filename, source)
         try:
-            code, self._alters_modules = _compiled(source, filename)
+            code, self._alters_modules, self._packages = _compiled(source, filename)
             self._context.run(exec, code, vars(self._module))
         except BaseException as error:  # noqa: BLE001 - a pipeline may raise anything
             return {"failure": failures.describe(error, filename)}
@@ -86,6 +89,8 @@ class PipelineRunner:
             return {"value": to_result(value)}
         except BaseException as error:  # noqa: BLE001 - a pipeline may raise anything
             return {"failure": failures.describe(error, self._filename)}
+        finally:
+            self._watch.imported(self._packages)
 
     def unload(self) -> dict[str, Any]:
         """Forget the pipeline, and say whether this process is fit to run another."""
@@ -113,11 +118,12 @@ class PipelineRunner:
 
 
 @functools.lru_cache(maxsize=256)
-def _compiled(source: str, filename: str) -> tuple[CodeType, bool]:
+def _compiled(source: str, filename: str) -> tuple[CodeType, bool, frozenset[str]]:
     tree = failures.parse(source, filename)
     imported = statements.packages_in(tree)
     alters_modules = any(
         name in imported and not altered.startswith(_PUT_BACK)
         for name, altered in statements.alterations(tree, objects=statements.members_in(tree))
     )
-    return compile(tree, filename, "exec", dont_inherit=True), alters_modules
+    code = compile(tree, filename, "exec", dont_inherit=True)
+    return code, alters_modules, frozenset(imported.values())

@@ -6,7 +6,7 @@ import site
 import sys
 import sysconfig
 from collections.abc import Callable
-from importlib.machinery import SourceFileLoader
+from importlib.machinery import ExtensionFileLoader, SourceFileLoader
 from types import ModuleType
 from typing import Any
 
@@ -38,7 +38,9 @@ class OwnModules:
         self.acts_on_import = ""
         self._states: dict[str, tuple[ModuleType, int]] = {}
         self._depth = 0
-        run_module = SourceFileLoader.exec_module
+        # Whether one is a compiled extension.
+        self.compiled = False
+        run_module, run_extension = SourceFileLoader.exec_module, ExtensionFileLoader.exec_module
 
         def exec_module(loader: SourceFileLoader, module: ModuleType) -> None:
             if not origin_of(module):
@@ -59,8 +61,12 @@ class OwnModules:
                 }
             return None
 
-        loader_class: Any = SourceFileLoader
-        loader_class.exec_module = exec_module
+        def exec_extension(loader: ExtensionFileLoader, module: ModuleType) -> None:
+            run_extension(loader, module)
+            self.compiled = self.compiled or bool(origin_of(module))
+
+        loaders: tuple[Any, Any] = SourceFileLoader, ExtensionFileLoader
+        loaders[0].exec_module, loaders[1].exec_module = exec_module, exec_extension
 
     @property
     def imported(self) -> bool:

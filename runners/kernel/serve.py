@@ -39,7 +39,7 @@ def serve(reply_fd: int, end_mark: bytes) -> None:
     own_pid = os.getpid()
 
     watch = Watch()
-    session, pipeline = Session(watch), PipelineRunner()
+    session, pipeline = Session(watch), PipelineRunner(watch)
     handlers: dict[str, Callable[..., dict[str, Any]]] = {
         "exec": session.execute,
         "restore": session.restore,
@@ -51,12 +51,14 @@ def serve(reply_fd: int, end_mark: bytes) -> None:
     }
     while (request := frames.receive(requests)) is not None and request["op"] != "close":
         reply = handlers[request.pop("op")](**request)
-        streams.flush()
         if os.getpid() != own_pid:
+            streams.flush()
             os._exit(0)
+        reply.update(watch.take())
+        streams.flush()
         with contextlib.suppress(BrokenPipeError):
             streams.end_call()
-            frames.send(replies, {**reply, **watch.take()})
+            frames.send(replies, reply)
     session.close()
     if request is None:
         time.sleep(_REAPING_S)

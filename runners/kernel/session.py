@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import builtins
 import contextlib
+import functools
 import gc
 import linecache
 import sys
@@ -47,8 +48,8 @@ class Session:
     def _ledger(self) -> Ledger:
         """Made at first use, since a process that runs only pipelines needs none of its hooks."""
         if self._started is None:
-            modules = project.OwnModules(lambda: self._watch.effects)
-            self._started = Ledger(self._namespace, modules)
+            self._modules = project.OwnModules(lambda: self._watch.effects)
+            self._started = Ledger(self._namespace, self._modules)
             setattr(builtins, _BORN, self._started.born)
         return self._started
 
@@ -99,6 +100,9 @@ class Session:
             # No later traceback can lead into this code.
             linecache.cache.pop(filename, None)
         with _deep_syntax():
+            if self._modules.imported or self._modules.compiled:
+                packages = set(statements.packages_in(tree).values())
+                self._watch.imported(packages.union(*map(_packages_in, reply.get("prelude", ()))))
             if reply.get("prelude"):
                 # The call itself may have changed what it borrowed.
                 try:
@@ -139,6 +143,8 @@ class Session:
         try:
             if self._ledger.moved():
                 raise NotSelfContainedError("an earlier call changed the folder or environment")
+            if self._watch.in_transaction:
+                raise NotSelfContainedError("an earlier call left a SQLite transaction open")
             if carried := sorted(borrowed & bound - {"__args"}):
                 raise NotSelfContainedError(f"it carries `{carried[0]}` over from call to call")
             prelude = self._ledger.prelude(borrowed, supplied=bound)
@@ -172,6 +178,11 @@ def _compile(tree: ast.Module, filename: str) -> CodeType:
     finally:
         for node in definitions:
             del node.decorator_list[0]
+
+
+@functools.lru_cache(maxsize=1024)
+def _packages_in(statement: str) -> frozenset[str]:
+    return frozenset(statements.packages_in(ast.parse(statement)).values())
 
 
 def _bound_for_sure(tree: ast.Module) -> set[str]:
