@@ -142,6 +142,11 @@ KINDS = {kind: words for _, group, _ in _GROUPS for kind, words in group.items()
 _PAGES = {kind: page for _, group, page in _GROUPS for kind in group if kind != "intent_deleted"}
 
 
+def actor_called(name: str) -> str:
+    """The actor that the trail shows under this name."""
+    return next((actor for actor, shown in _ACTORS.items() if shown.lower() == name.lower()), name)
+
+
 def choices() -> list[tuple[str, list[tuple[str, str]]]]:
     return [
         (title, [(k, words.label) for k, words in group.items()]) for title, group, _ in _GROUPS

@@ -32,9 +32,7 @@ _with_session = decorator_from_middleware(_Sessions)
 
 
 class SignInForm(forms.Form):
-    username = UsernameField(
-        label="Name", max_length=150, widget=forms.TextInput({"autofocus": True})
-    )
+    username = UsernameField(label="Name", max_length=150)
     password = forms.CharField(
         strip=False, widget=forms.PasswordInput({"autocomplete": "current-password"})
     )
@@ -63,8 +61,11 @@ def sign_out(request: HttpRequest) -> HttpResponse:
 
 
 def page(request: HttpRequest, problem: str = "", status: int = HTTPStatus.OK) -> HttpResponse:
+    form = SignInForm(request.POST if request.method == "POST" else None)
+    to_fill = form.fields["password" if form["username"].data else "username"]
+    to_fill.widget.attrs["autofocus"] = True
     context = {
-        "form": SignInForm(request.POST if request.method == "POST" else None),
+        "form": form,
         "has_users": User.objects.exists(),
         "problem": problem,
     }

@@ -2,7 +2,7 @@
 
 import math
 import threading
-import time
+from time import monotonic
 
 from journal.errors import EmergeError
 
@@ -30,7 +30,7 @@ class Throttle:
     def count(self, name: str, address: str) -> None:
         """Count a try before its password is checked, so that parallel ones cannot slip by."""
         with self._lock:
-            now = time.monotonic()
+            now = monotonic()
             self._tries = [tried for tried in self._tries if tried[0] > now - _WINDOW_S]
             for_name = [at for at, other, _ in self._tries if other == name]
             from_address = [at for at, _, other in self._tries if other == address]

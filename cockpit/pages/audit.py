@@ -18,12 +18,16 @@ class Filters(forms.Form):
     )
     kind = forms.CharField(label="What", required=False, widget=forms.Select)
     subject = forms.CharField(
-        label="About", required=False, widget=forms.TextInput({"placeholder": "Any whole name"})
+        label="About",
+        required=False,
+        widget=forms.TextInput({"placeholder": "Intent or user"}),
     )
     since = forms.DateField(label="From", required=False, widget=forms.DateInput({"type": "date"}))
     until = forms.DateField(label="To", required=False, widget=forms.DateInput({"type": "date"}))
     calls = forms.BooleanField(label="Include every call", required=False)
-    before = forms.IntegerField(required=False, min_value=1, max_value=paging.LARGEST_ID)
+    before = forms.IntegerField(
+        label="Page", required=False, min_value=1, max_value=paging.LARGEST_ID
+    )
 
     def __init__(self, data: Any) -> None:
         super().__init__(data)
@@ -31,6 +35,9 @@ class Filters(forms.Form):
         if (kind := data.get("kind")) and kind not in event_words.KINDS:
             choices.append((kind, kind))
         self.fields["kind"].widget.choices = choices
+
+    def clean_actor(self) -> str:
+        return event_words.actor_called(self.cleaned_data["actor"])
 
     def clean(self) -> None:
         since, until = self.cleaned_data.get("since"), self.cleaned_data.get("until")

@@ -158,3 +158,18 @@ def test_a_websocket_route_is_reached_only_with_the_token_and_our_origin(
     asyncio.run(AccessControl(route)(scope, AsyncMock(), AsyncMock()))
 
     assert route.called is reached
+
+
+def test_the_token_is_judged_without_the_database_even_beside_a_cookie(settings):
+    """pytest-django refuses every query of a test that has not asked for the database."""
+    headers = {
+        b"host": b"localhost",
+        b"authorization": f"Bearer {settings.EMERGE_TOKEN}".encode(),
+        b"cookie": f"{settings.SESSION_COOKIE_NAME}={'a' * 32}".encode(),
+    }
+    scope = {"type": "http", "path": "/mcp", "server": ["::1", 80], "headers": headers.items()}
+    route = AsyncMock()
+
+    asyncio.run(AccessControl(route)(scope, AsyncMock(), AsyncMock()))
+
+    assert route.called
