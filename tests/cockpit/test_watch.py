@@ -90,7 +90,7 @@ def test_local_and_runner_watchers_print_only_their_own_events(daemon):
 
 
 def test_nothing_is_lost_or_doubled_across_restarts_and_a_death_is_noticed(start_daemon):
-    daemon = start_daemon(EMERGE_WATCHER_STALE_S=2, EMERGE_STREAM_LIFETIME_S=1)
+    daemon = start_daemon(EMERGE_WATCHER_STALE_S=3, EMERGE_STREAM_LIFETIME_S=1)
     shops = [Connector(daemon) for _ in range(3)]
 
     def status():
