@@ -12,7 +12,7 @@ def test_the_wheel_serves_from_a_folder_that_has_a_policy_package_of_its_own(new
     daemon.start(command=[installed / "bin/emerge", "serve"], fresh=True)
 
     page = daemon.http.get("/").text
-    assert "No intents yet" in page
+    assert "<title>Overview" in page
     files = [daemon.http.get(path) for path in re.findall(r'"(/static/[^"]+)"', page)]
     assert {file.status_code for file in files} == {200}
     assert any(file.text.endswith("/* the installed copy */") for file in files)
