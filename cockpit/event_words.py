@@ -68,6 +68,7 @@ _PIPELINES = {
     "synthesis_needed": Words(
         "Agent asked for a pipeline", "Asked the agent for a pipeline for {subject}", "{reason}"
     ),
+    "ran_by_hand": Words("Run by hand", "Ran {subject} by hand, which {ending}"),
     "write_unknown": Words(
         "Outcome of a write unknown", "Lost track of run {run}, a write by {subject}", "{error}"
     ),

@@ -8,8 +8,10 @@ from django.http import HttpRequest
 from pydantic import BaseModel, ConfigDict, Field
 
 from cockpit.people import person_of
+from journal import events
 from journal.errors import ConflictError, EmergeError, InvalidInputError, NotFoundError
 from pipelines import edits
+from pipelines.results import PipelineResult
 from policy.models import Intent
 from policy.signatures import Signature
 
@@ -27,6 +29,13 @@ class Success(BaseModel):
 
 def actor_of(request: HttpRequest) -> str:
     return person_of(request).name
+
+
+def note_run_by_hand(request: HttpRequest, result: PipelineResult) -> None:
+    """The audit hides the agent's many runs by default. A person's belongs in sight."""
+    if not result.replayed:
+        subject, actor = result.intent_signature, actor_of(request)
+        events.record("ran_by_hand", subject=subject, actor=actor, ok=result.ok)
 
 
 def status_of(error: EmergeError) -> int:

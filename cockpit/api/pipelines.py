@@ -1,5 +1,6 @@
 """Running a pipeline, and a person's decisions about its versions and its writes."""
 
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
@@ -7,7 +8,8 @@ from ninja import Router
 from pydantic import Field, TypeAdapter, ValidationError
 
 from cockpit import decisions
-from cockpit.api.conventions import Body, Success, actor_of, intent_named
+from cockpit.api.conventions import Body, Success, actor_of, intent_named, note_run_by_hand
+from cockpit.people import TOKEN_HOLDER, person_of
 from connectors.catalog import VersionEntry
 from journal.errors import InvalidInputError
 from pipelines import files, plans, running, versions, writes
@@ -78,12 +80,16 @@ class Resolved(Success):
 def run(request: HttpRequest, given: RunRequest) -> HttpResponse:
     """Run the active version. A 4xx means that nothing ran; a run that failed has `ok` false."""
     settings_file.take_up()
-    caller = Caller.of_request(request.headers)
+    caller, in_browser = Caller.of_request(request.headers), person_of(request) != TOKEN_HOLDER
+    if in_browser:
+        caller = replace(caller, session=actor_of(request))
     call = running.Call(
         caller, caller.place(given.target_profile), given.idempotency_key, direct=True
     )
     signature = Signature.parse(given.intent_signature)
     result = running.run_pipeline(signature, _arguments(signature, given, call), call)
+    if in_browser:
+        note_run_by_hand(request, result)
     return JsonResponse(result.sent())
 
 

@@ -22,7 +22,7 @@ from policy.signatures import Signature
 
 _RUNS, _MOVES, _VERSIONS, _UNKNOWN = 10, 10, 8, 10
 # How much of a version's source and YAML its intent's page shows. Its own page shows all.
-_EXCERPT, _WHOLE = 5000, 2**20
+_EXCERPT, _WHOLE = 4000, 2**20
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.urls import path
 
-from cockpit.api.conventions import actor_of, status_of
+from cockpit.api.conventions import actor_of, note_run_by_hand, status_of
 from cockpit.pages.frame import change, fragment
 from cockpit.run_form import RunForm, fingerprint
 from journal.errors import ConflictError, EmergeError
@@ -74,6 +74,7 @@ def run(request: HttpRequest) -> HttpResponse:
     except EmergeError as refusal:
         form.add_error(None, str(refusal))
         return fragment(request, _TEMPLATE, context, status=status_of(refusal))
+    note_run_by_hand(request, result)
     return fragment(request, _TEMPLATE, context | {"result": result})
 
 

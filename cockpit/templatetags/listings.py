@@ -12,6 +12,7 @@ from django.utils.safestring import SafeString, mark_safe
 register = template.Library()
 
 _LONGEST = 20_000
+_HEAVIEST = 50_000
 _LINE_COST = 10
 _CHANGES = {"+": "added", "-": "removed", "@": "gap"}
 
@@ -19,8 +20,9 @@ _CHANGES = {"+": "added", "-": "removed", "@": "gap"}
 @register.inclusion_tag("cockpit/parts/source.html")
 def source(text: str, language: str = "text", label: str = "Code", most: int = _LONGEST) -> Any:
     """Cut after `most` characters. Markup would multiply the weight of a long text."""
-    shown = text[:most]
-    html = _highlighted(shown, language) if len(shown) <= _LONGEST else shown
+    html = shown = text[:most]
+    if len(shown) <= _LONGEST and len(marked := _highlighted(shown, language)) <= _HEAVIEST:
+        html = marked
     return {"html": html, "label": label, "cut": len(text) - most}
 
 

@@ -1,4 +1,4 @@
-"""Measure the cost of a call against MCP ping, and the cost of idling. See docs/operations.md."""
+"""Measure the cost of calls, of idling and of pages. docs/operations.md has the method."""
 
 import os
 import platform
@@ -13,7 +13,7 @@ import click
 import psutil
 
 from emerge_site.cli.printing import say_table
-from tests.benchmarks import history
+from tests.benchmarks import history, pages
 from tests.benchmarks.calls import PROTOCOL, Caller
 from tests.daemon import Daemon
 
@@ -34,16 +34,15 @@ CALLS = {
 @click.option("--rounds", default=500, type=click.IntRange(min=2), show_default=True)
 @click.option("--intents", default=10_000, type=click.IntRange(min=FEW + 1), show_default=True)
 @click.option("--idle-seconds", default=30, type=click.IntRange(min=1), show_default=True)
-def main(rounds, intents, idle_seconds):
+@click.option("--only", type=click.Choice(["calls", "pages"]))
+def main(rounds, intents, idle_seconds, only):
     click.echo(
         f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python "
         f"{platform.python_version()}, load {os.getloadavg()[0]:.1f}; MCP {PROTOCOL}"
     )
-    with ExitStack() as stack:
-        daemons = {count: started_with(count, stack) for count in (FEW, intents)}
-        times = time_calls(daemons, rounds)
-        show_times(times, rounds)
-        checks = [*speed_checks(times, intents), *idle_checks(daemons, idle_seconds)]
+    checks = [] if only == "pages" else call_checks(rounds, intents, idle_seconds)
+    if only != "calls":
+        checks += pages.page_checks(intents, max(rounds // 10, 2))
     rows = [
         [name, f"{value:.2f}{unit}", f"{limit}{unit}", "met" if value <= limit else "MISSED"]
         for name, value, limit, unit in checks
@@ -52,6 +51,14 @@ def main(rounds, intents, idle_seconds):
     say_table(["Target, on the worse daemon", "Measured", "Limit", "Verdict"], rows)
     missed = sum(row[-1] == "MISSED" for row in rows)
     click.echo(f"\n{missed} of {len(rows)} targets MISSED." if missed else "\nAll targets met.")
+
+
+def call_checks(rounds, intents, idle_seconds):
+    with ExitStack() as stack:
+        daemons = {count: started_with(count, stack) for count in (FEW, intents)}
+        times = time_calls(daemons, rounds)
+        show_times(times, rounds)
+        return [*speed_checks(times, intents), *idle_checks(daemons, idle_seconds)]
 
 
 def started_with(count, stack):

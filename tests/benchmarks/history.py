@@ -8,12 +8,13 @@ WITH_A_PIPELINE = 10
 _ROWS = """
 from journal.models import Event
 from pipelines.models import Run
-from policy.models import Intent
+from policy.models import Intent, Transition
 
+stages = ["explore", "canary", "stable"]
 intents = Intent.objects.bulk_create(
     Intent(
         signature=f"c{n % 100}.read.task{n}", connector=f"c{n % 100}",
-        attempts=runs, successes=runs,
+        attempts=runs, successes=runs, stage=stages[n % 3], description=f"The task number {n}",
     )
     for n in range(count)
 )
@@ -24,12 +25,26 @@ Run.objects.bulk_create(
 Event.objects.bulk_create(
     Event(kind="code_ran", subject=intent.signature) for intent in intents for n in range(runs)
 )
+moves = Transition.objects.bulk_create(
+    Transition(
+        intent=intent, from_stage="stable", to_stage=intent.stage, attempts=runs, actor="emerge",
+        reason="two_consecutive_failures", unseen=intent.pk % 10 == 1,
+    )
+    for intent in intents if intent.stage != "stable"
+)
+Event.objects.bulk_create(
+    Event(
+        kind="stage_changed", subject=move.intent.signature, actor="emerge",
+        data={"from_stage": "stable", "to_stage": move.to_stage, "reason": move.reason},
+    )
+    for move in moves
+)
 """
 
 
-def fill(daemon, count):
+def fill(daemon, count, runs=RUNS_EACH):
     """Before its first start, give a daemon intents with runs, and some of them pipelines."""
-    script = f"exec({_ROWS!r}, dict(count={count}, runs={RUNS_EACH}))"
+    script = f"exec({_ROWS!r}, dict(count={count}, runs={runs}))"
     for command in (["migrate"], ["shell", "-v0", "-c", script]):
         finished = daemon.manage(*command)
         assert finished.returncode == 0, finished.stderr
