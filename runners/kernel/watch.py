@@ -142,7 +142,6 @@ def _held_open() -> str:
         for fd in map(int, os.listdir("/dev/fd")):  # noqa: PTH208 - the names are numbers
             with contextlib.suppress(OSError):
                 mode, flags = os.fstat(fd).st_mode, fcntl.fcntl(fd, fcntl.F_GETFL)
-                writable = stat.S_ISSOCK(mode) or (stat.S_ISREG(mode) and flags & _WRITING)
-                if writable and fd > 2:
+                if stat.S_ISSOCK(mode) or (stat.S_ISREG(mode) and flags & _WRITING):
                     return "Python opened a file or a connection at its start, before the watch"
     return ""
