@@ -9,10 +9,11 @@ from django.urls import path
 from cockpit import usage
 from cockpit.needs import needs
 from cockpit.pages.frame import Context, screen
+from connectors.catalog import entries_of
 from policy.lifecycle import Stage
-from policy.models import Intent, Transition
+from policy.models import Intent
 
-_LATEST_MOVES = 6
+_LAST_USED = 8
 
 
 @screen("cockpit/overview.html")
@@ -25,7 +26,7 @@ def overview(request: HttpRequest) -> Context:
         "chart": usage.Chart(usage.last_days()),
         "saved": usage.saved(),
         "per_token": usage.CHARACTERS_PER_TOKEN,
-        "moves": list(Transition.objects.select_related("intent").order_by("-pk")[:_LATEST_MOVES]),
+        "intents": entries_of(Intent.objects.recent_first()[:_LAST_USED]),
         "mcp_url": request.build_absolute_uri("/mcp"),
         "token_file": shlex.quote(str(settings.EMERGE_HOME / "token")),
     }

@@ -2,13 +2,14 @@
 
 import hashlib
 import json
+import re
 from datetime import UTC, datetime
 from pathlib import PurePath
 from typing import Any
 
 from django import template
-from django.utils.html import format_html
-from django.utils.safestring import SafeString
+from django.utils.html import escape, format_html
+from django.utils.safestring import SafeString, mark_safe
 from django.utils.timesince import timesince
 
 from connectors.catalog import VersionEntry
@@ -168,6 +169,12 @@ def when(moment: datetime | int) -> SafeString:
     return format_html(
         '<time datetime="{}" title="{}">{}</time>', exact.isoformat(), title, ago(epoch_ms)
     )
+
+
+@register.filter
+def ticked(message: str) -> SafeString:
+    """A message in which `this` is shown as code."""
+    return mark_safe(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(message)))
 
 
 @register.filter

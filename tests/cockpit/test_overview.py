@@ -41,8 +41,8 @@ def test_a_new_user_is_told_how_to_start_and_then_sees_what_needs_them(
         for _ in range(2):
             agent.fails("icc_exec", code="1 / 0", intent_signature=shop.sales)
         shop.write("read.broken", "def run_read(:")
-    seed(daemon, "jobs.enqueue('errand', key='one'); from journal.models import Job\n"
-         "Job.objects.filter(kind='errand').update(state='dead', error='<i>No disk</i>')")  # fmt: skip
+    dead = "Job.objects.create(kind='errand', key='one', state='dead', error='<i>No disk</i>')"
+    seed(daemon, f"from journal.models import Job; {dead}")
     visit(page, daemon, "/")
 
     for words in (
