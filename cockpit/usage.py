@@ -10,7 +10,9 @@ from pydantic import BaseModel
 
 from pipelines.models import Tally
 
-DAYS = 30
+DAYS, _WEEK = 30, 7
+# On each side of a bar, as a part of its day's width.
+_MARGIN = 0.15
 # A common rule of thumb for code. Emerge has no model's tokenizer.
 CHARACTERS_PER_TOKEN = 4
 
@@ -76,6 +78,20 @@ class Bar:
 class Chart:
     days: list[Day]
 
+    @classmethod
+    def of(cls, days: list[Day]) -> "Chart":
+        """Only the last week, if nothing ran before it."""
+        earlier = any(day.with_model or day.without_model for day in days[:-_WEEK])
+        return cls(days if earlier else days[-_WEEK:])
+
+    @property
+    def middle_day(self) -> date:
+        return self.days[len(self.days) // 2].day
+
+    @property
+    def bar_width(self) -> float:
+        return round(100 / len(self.days) * (1 - 2 * _MARGIN), 2)
+
     @property
     def with_model(self) -> int:
         return sum(day.with_model for day in self.days)
@@ -101,7 +117,7 @@ class Chart:
         return [
             Bar(
                 day,
-                x=round((index + 0.15) * slot, 2),
+                x=round((index + _MARGIN) * slot, 2),
                 top=round(100 - (day.with_model + day.without_model) * unit, 2),
                 split=round(100 - day.without_model * unit, 2),
             )

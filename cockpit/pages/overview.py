@@ -23,7 +23,7 @@ def overview(request: HttpRequest) -> Context:
         "needs": waiting,
         "stages": [(stage.value, counts[stage]) for stage in reversed(Stage)],
         "intent_count": sum(counts.values()),
-        "chart": usage.Chart(usage.last_days()),
+        "chart": usage.Chart.of(usage.last_days()),
         "saved": usage.saved(),
         "per_token": usage.CHARACTERS_PER_TOKEN,
         "intents": entries_of(Intent.objects.recent_first()[:_LAST_USED]),

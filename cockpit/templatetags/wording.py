@@ -140,7 +140,8 @@ def verification_words(state: str) -> str:
 def cause(suspended_reason: str) -> str:
     """The reason, with its failure class in plain words."""
     kind, _, rest = suspended_reason.partition(": ")
-    return f"{reason_words(kind)}: {rest}"
+    detail = re.sub(r"^\S+ failed: ", "", rest)
+    return f"{reason_words(kind)} ({detail.rstrip('.')})."
 
 
 @register.filter
