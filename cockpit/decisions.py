@@ -6,7 +6,11 @@ from journal.errors import ConflictError, NotFoundError
 from pipelines import edits, files, versions
 from pipelines.models import Version, VersionState
 
-_WORDS = {"pending": "waiting for approval", "failed": "refused by the gate"}
+_WORDS = {
+    "pending": "waiting for approval",
+    "failed": "refused by the gate",
+    "retired": "withdrawn",
+}
 
 
 class VersionChangedError(ConflictError):
@@ -32,6 +36,15 @@ def version_with_id(version_id: int) -> Version:
         return Version.objects.select_related("intent").get(pk=version_id)
     except Version.DoesNotExist:
         raise NotFoundError("That version is gone: its intent was deleted.") from None
+
+
+def refuse_if_swapped(first_id: int, version_id: int) -> None:
+    """A page showed one pending version, and then by itself the one that displaced it."""
+    first = Version.objects.filter(
+        pk=first_id, state=VersionState.RETIRED, replaced_by=None
+    ).first()
+    if first and first_id != version_id:
+        raise VersionChangedError(first, version_with_id(version_id))
 
 
 def decide(version_id: int, decision: str, standing: str, *, actor: str) -> Version:

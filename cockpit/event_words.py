@@ -75,9 +75,6 @@ _PIPELINES = {
     "write_resolved": Words(
         "Unknown write resolved", "Resolved the unknown outcome of {subject}, run {runs}", "{note}"
     ),
-    "file_problems_changed": Words(
-        "Pipeline files checked", "Checked the pipeline files, and found {count} with a mistake"
-    ),
 }
 _CALLS = {
     "code_ran": Words("Code run", "Ran code for {subject}, which {ending}"),
@@ -143,6 +140,10 @@ KINDS = {kind: words for _, group, _ in _GROUPS for kind, words in group.items()
 _PAGES = {kind: page for _, group, page in _GROUPS for kind in group if kind != "intent_deleted"}
 
 
+def actor_words(actor: str) -> str:
+    return _ACTORS.get(actor, actor) or "Unnamed"
+
+
 def actor_called(name: str) -> str:
     """The actor that the trail shows under this name."""
     return next((actor for actor, shown in _ACTORS.items() if shown.lower() == name.lower()), name)
@@ -167,7 +168,7 @@ class Telling:
 
     @classmethod
     def of(cls, event: Event) -> "Telling":
-        who = _ACTORS.get(event.actor, event.actor) or "Unnamed"
+        who = actor_words(event.actor)
         try:
             words, facts = KINDS[event.kind], _Facts(event.data, subject=event.subject)
             opening, _, ending = words.sentence.partition(_SUBJECT)

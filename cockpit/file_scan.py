@@ -1,46 +1,66 @@
 """Noticing hand edits while someone has a page open, without making that page wait for it."""
 
+import contextlib
 import logging
+import os
 import threading
 import time
+from dataclasses import dataclass, field
 
+from django.conf import settings
 from django.db import connection
 
-from journal import events
 from pipelines import edits
 
 logger = logging.getLogger(__name__)
 
-_SHORTEST_PAUSE_S = 0.5
-# However many files there are, scanning takes at most one part in this many of the time.
+_SHORTEST_PAUSE_S = 0.25
+# However many files there are, looking for a change takes at most 1% of the time.
 _SHARE = 100
-# A scan that is over by then is in time for the page that asked.
-_PATIENCE_S = 0.02
+
+
+@dataclass(frozen=True)
+class Scan:
+    # Differs whenever any file under the connector root does.
+    stamp: str = ""
+    problems: list[str] = field(default_factory=list)
+
 
 _scanning = threading.Lock()
 _due = 0.0
-_problems: list[str] = []
+_last = Scan()
 
 
-def problems() -> list[str]:
-    """What the last scan found wrong. If another is due, an event follows any change it finds."""
+def latest() -> Scan:
+    """What the last scan found. If another is due it starts, in the background."""
     if time.monotonic() >= _due and _scanning.acquire(blocking=False):
-        scan = threading.Thread(target=_scan, name="file-scan", daemon=True)
-        scan.start()
-        scan.join(_PATIENCE_S)
-    return _problems
+        threading.Thread(target=_scan, name="file-scan", daemon=True).start()
+    return _last
 
 
 def _scan() -> None:
-    global _due, _problems
+    global _due, _last
     started = time.thread_time()
+    stamp = _stamp()
+    pause = max((time.thread_time() - started) * _SHARE, _SHORTEST_PAUSE_S)
     try:
-        before, _problems = _problems, edits.take_up_all()
-        if _problems != before:
-            events.record("file_problems_changed", count=len(_problems))
+        if stamp != _last.stamp:
+            _last = Scan(stamp, edits.take_up_all())
     except Exception:
         logger.exception("The connectors' folders could not be read")
+        _last = Scan(stamp, _last.problems)
     finally:
         connection.close()
-        _due = time.monotonic() + max((time.thread_time() - started) * _SHARE, _SHORTEST_PAUSE_S)
+        _due = time.monotonic() + pause
         _scanning.release()
+
+
+def _stamp() -> str:
+    seen = []
+    for folder, _, names in os.walk(settings.EMERGE_CONNECTOR_ROOT):
+        for name in names:
+            # An editor's temporary file may be gone by now.
+            with contextlib.suppress(OSError):
+                status = os.stat(f"{folder}/{name}")  # noqa: PTH116 - a Path takes twice as long
+                seen.append((folder, name, status.st_mtime_ns, status.st_size))
+    return str(hash(frozenset(seen)))

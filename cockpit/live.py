@@ -1,7 +1,7 @@
 """The WebSocket that tells open pages when to draw themselves again.
 
-It carries only the id of the newest event. A page then fetches its own address, so it catches up
-the same way after one event, a burst or a restart.
+It carries only the id of the newest event and a stamp of the connectors' files. A page then fetches
+its own address, so it catches up the same way after one event, a burst or a restart.
 """
 
 import asyncio
@@ -13,6 +13,7 @@ from contextlib import suppress
 from channels.generic.websocket import AsyncWebsocketConsumer
 from django.db import DatabaseError
 
+from cockpit import file_scan
 from cockpit.stream import latest_event_id, read
 from journal.fanout import hub
 
@@ -21,13 +22,13 @@ logger = logging.getLogger(__name__)
 # live.js takes a socket that misses two of these for dead.
 _HEARTBEAT_S = 10.0
 # What another process writes is not announced here, and is found by looking.
-_LOOK_S = 1.0
+_LOOK_S = 0.25
 _GATHER_S = 0.2
 
 
 class LiveSocket(AsyncWebsocketConsumer):
-    # The id that this page was last told.
-    told: int | None = None
+    # What this page was last told.
+    told = ""
 
     async def connect(self) -> None:
         await self.accept()
@@ -74,10 +75,10 @@ class OpenPages:
             unsubscribe()
 
     async def _tell(self, latest: int, *, again: bool) -> None:
-        message = json.dumps({"last_event_id": latest})
+        message = json.dumps({"last_event_id": latest, "files": file_scan.latest().stamp})
         for socket in list(self._sockets):
-            if again or socket.told != latest:
-                socket.told = latest
+            if again or socket.told != message:
+                socket.told = message
                 await socket.send(message)
 
 

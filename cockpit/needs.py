@@ -42,7 +42,7 @@ def needs() -> Needs:
     suspended = held.exclude(suspended_reason="").values("intent")
     demoted = Transition.objects.filter(unseen=True).exclude(intent__in=suspended)
     dead = Job.objects.filter(state=JobState.DEAD)
-    problems = [*filter(None, [settings_file.take_up()]), *file_scan.problems()]
+    problems = [*filter(None, [settings_file.take_up()]), *file_scan.latest().problems]
     kinds: dict[str, QuerySet[Model]] = {
         "unknown_writes": lost,
         "versions": held,

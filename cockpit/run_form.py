@@ -1,7 +1,7 @@
 """The form that runs a pipeline, built from its `args` schema."""
 
+import contextlib
 import json
-import re
 import uuid
 from collections.abc import Mapping
 from pathlib import Path
@@ -51,6 +51,7 @@ class RunForm(forms.Form):
             for name, schema in own.schema["properties"].items()
             if name != PREVIOUS_RESULT
         }
+        self._untyped = {name for name, schema in self._schemas.items() if _is_untyped(schema)}
         for name, schema in self._schemas.items():
             self.fields[_PREFIX + name] = _field(name, schema, required=name in required)
         if any(own.open for own in parameters):
@@ -84,6 +85,9 @@ class RunForm(forms.Form):
         # A browser sends each line break as CRLF.
         texts = {name: text.replace("\r\n", "\n") for name, text in typed.items() if text != ""}
         given = self.cleaned_data.get("more", {}) | self.plan.from_text(texts)
+        for name in texts.keys() & self._untyped:
+            with contextlib.suppress(ValueError, RecursionError):
+                given[name] = json.loads(texts[name])
         for name, value in given.items():
             try:
                 self.arguments |= _VALUES.validate_python({name: value})
@@ -91,8 +95,8 @@ class RunForm(forms.Form):
                 self._refuse(name, "NaN and Infinity cannot be sent.")
         for leaf in self.plan.leaves():
             for problem in leaf.definition.parameters.problems(leaf.select(self.arguments)):
-                named = re.match(r"`([^`.]*)[^`]*`:? ", problem)
-                self._refuse(named[1] if named else "", problem.replace("`", ""))
+                about = (n for n in self._schemas if problem.startswith((f"`{n}`", f"`{n}.")))
+                self._refuse(max(about, key=len, default=""), problem.replace("`", ""))
 
     def _refuse(self, name: str, problem: str) -> None:
         field = _PREFIX + name if name in self._schemas else None
@@ -106,6 +110,7 @@ def _field(name: str, schema: Mapping[str, Any], *, required: bool) -> forms.Fie
     options = schema.get("enum", [True, False] if kinds == ["boolean"] else [])
     notes = [str(schema.get("description", "")).rstrip(".")]
     notes.append("" if options else " or ".join(_TYPE_WORDS[kind] for kind in kinds))
+    notes.append('text or JSON: 5 is a number, and "5" is text' if _is_untyped(schema) else "")
     notes.append("" if required else "optional")
     help_text = ", ".join(filter(None, notes))
     common: dict[str, Any] = {
@@ -122,6 +127,10 @@ def _field(name: str, schema: Mapping[str, Any], *, required: bool) -> forms.Fie
     tall = "\n" in example or bool({"array", "object"} & set(kinds))
     widget = forms.Textarea(attributes | {"rows": 2}) if tall else forms.TextInput(attributes)
     return forms.CharField(strip=False, widget=widget, **common)
+
+
+def _is_untyped(schema: Mapping[str, Any]) -> bool:
+    return schema.keys() <= {"description", "examples", "title"}
 
 
 def _as_typed(value: Any) -> str:

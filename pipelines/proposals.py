@@ -56,7 +56,7 @@ def propose(
         serving = versions.serving(intent, call.place.key)
         withdrawn = intent.versions.filter(digest=text.digest, state=VersionState.REJECTED)
         if change:
-            obstacle = f"It counts as a write ({change}), and is never run to be tested."
+            obstacle = f"It is never run to be tested, because {change}."
         elif not compared:
             obstacle = (
                 "No recorded run could be compared with it. It needs an icc_exec of this intent "

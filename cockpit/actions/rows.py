@@ -1,14 +1,10 @@
 """Turning a typed action into a row, with what a person is shown of it."""
 
 import difflib
-import re
-import unicodedata
 
+from cockpit.hidden_text import visible
 from cockpit.models import Action
 from journal.action_types import AgentAction, TypedAction
-
-# Controls, format characters, private ones, and separators of lines and paragraphs.
-_UNSEEN = ("Cc", "Cf", "Co", "Zl", "Zp")
 
 
 def row_of(action: TypedAction, *, owner: str, panel: str = "") -> Action:
@@ -27,17 +23,7 @@ def row_of(action: TypedAction, *, owner: str, panel: str = "") -> Action:
         for_agent=isinstance(action, AgentAction),
         owner=owner,
         panel=panel,
-        summary=_visible(preview.summary),
-        detail=_visible(detail),
+        summary=visible(preview.summary),
+        detail=visible(detail),
         detail_is_diff=preview.before is not None,
     )
-
-
-def _visible(text: str) -> str:
-    """Spell out the characters that would hide or reorder text, which the agent would read."""
-
-    def spelled(match: re.Match[str]) -> str:
-        hidden = unicodedata.category(match[0]) in _UNSEEN or match[0] >= "\U000e0000"
-        return ascii(match[0])[1:-1] if hidden else match[0]
-
-    return re.sub(r"[^\n\t -~]", spelled, text)

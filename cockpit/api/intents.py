@@ -1,3 +1,4 @@
+from django.conf import settings
 from django.db import transaction
 from django.http import HttpRequest
 from ninja import Router
@@ -15,7 +16,11 @@ router = Router(tags=["intents"])
 
 
 class Policy(PolicyReport, Success):
-    pass
+    # What Emerge 0.3 sent. A daemon whose database is missing or corrupt does not start.
+    session_id: str
+    state_root: str
+    registry_exists: bool = True
+    registry_corrupt: bool = False
 
 
 class TransitionEntry(BaseModel):
@@ -64,7 +69,9 @@ def policy(
     request: HttpRequest, connector: str = "", offset: Offset = 0, limit: Limit | None = None
 ) -> Policy:
     """The intents and their pipelines, most recently used first."""
-    return Policy(**dict(policy_report(connector=connector.lower(), offset=offset, limit=limit)))
+    report = policy_report(connector=connector.lower(), offset=offset, limit=limit)
+    session, home = settings.EMERGE_SESSION_ID, str(settings.EMERGE_HOME)
+    return Policy(**dict(report), session_id=session, state_root=home)
 
 
 @router.get("/control-plane/intent-history", response=History)

@@ -158,6 +158,10 @@ class Spans(Success):
     spans: list[SpanEntry]
 
 
+class SpanCandidates(Success):
+    intents: dict[str, IntentEntry]
+
+
 @router.get("/overview", response=Overview)
 def overview(request: HttpRequest) -> Overview:
     """What needs a person, the stages, the last 30 days' runs, and what has been saved."""
@@ -215,6 +219,14 @@ def spans(request: HttpRequest, among: Query[Among]) -> Spans:
     found = Span.objects.filter(**among.conditions("signature", "opened_at"))
     found = found.exclude(state=SpanState.ASKED).order_by("-pk")[: among.limit]
     return Spans(spans=[SpanEntry.of(span) for span in found])
+
+
+@router.get("/control-plane/span-candidates", response=SpanCandidates)
+def span_candidates(request: HttpRequest, limit: PageSize = 100) -> SpanCandidates:
+    """The intents that have had spans, last used first."""
+    spanned = Intent.objects.filter(signature__in=Span.objects.values("signature"))
+    entries = entries_of(spanned.recent_first()[:limit])
+    return SpanCandidates(intents={entry.key: entry for entry in entries})
 
 
 def _runs(runs: QuerySet[Run], among: AmongRuns) -> Runs:

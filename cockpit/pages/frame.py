@@ -16,6 +16,7 @@ from django.template.loader import render_to_string
 from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import reswap, trigger_client_event
 
+from cockpit import file_scan
 from cockpit.api.conventions import status_of
 from cockpit.people import person_of
 from cockpit.stream import latest_event_id
@@ -48,6 +49,7 @@ def screen(template: str) -> Callable[[Callable[Concatenate[HttpRequest, P], Con
             # Read first, so that whatever happens while the page is drawn still refreshes it.
             frame = {
                 "last_event_id": latest_event_id(),
+                "files_stamp": file_scan.latest().stamp,
                 "screens": SCREENS,
                 "section": "/" + request.path.split("/")[1],
                 "person": person_of(request),

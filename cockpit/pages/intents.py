@@ -5,7 +5,6 @@ from django.http import HttpRequest
 from django.urls import path
 from pydantic import ValidationError
 
-from cockpit import file_scan
 from cockpit.intent_search import Search
 from cockpit.pages.frame import Context, screen
 from connectors.catalog import entries_of
@@ -35,7 +34,6 @@ def intents(request: HttpRequest) -> Context:
         )
     except ValidationError as error:
         raise InvalidInputError.about("The address is not valid", error) from None
-    file_scan.problems()
     found = search.intents()
     page = Paginator(range(found.count()), PAGE_SIZE).get_page(request.GET.get("page"))
     used = Intent.objects.order_by("connector").values_list("connector", flat=True).distinct()

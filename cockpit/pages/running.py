@@ -11,7 +11,7 @@ from django.urls import path
 from cockpit.api.conventions import actor_of, note_run_by_hand, status_of
 from cockpit.pages.frame import change, fragment
 from cockpit.run_form import RunForm, fingerprint
-from journal.errors import ConflictError, EmergeError
+from journal.errors import ConflictError, EmergeError, NotFoundError
 from pipelines import plans, running
 from pipelines.models import Version
 from policy import settings_file
@@ -48,6 +48,8 @@ def _form_or_reason(signature: Signature, folder: str) -> RunForm | str:
 
 def _place(folder: str) -> Place:
     """With no folder, a place that has no version of its own."""
+    if folder and not Path(folder).is_dir():
+        raise NotFoundError(f"Its project's folder, {folder}, is gone.")
     if folder:
         return Caller("", Path(folder)).place()
     return Place(settings.EMERGE_DEFAULT_PROJECT, "", "", key="")
@@ -69,7 +71,9 @@ def run(request: HttpRequest) -> HttpResponse:
     try:
         call = running.Call(caller, caller.place(), direct=True)
         result = running.repeat_of(signature, form.arguments, call) or running.checked(
-            _as_shown(signature, call.place, request.POST.get("shown", "")), form.arguments, call
+            _as_shown(signature, call.place, request.POST.get("shown", ""), bound=bool(folder)),
+            form.arguments,
+            call,
         )
     except EmergeError as refusal:
         form.add_error(None, str(refusal))
@@ -78,8 +82,10 @@ def run(request: HttpRequest) -> HttpResponse:
     return fragment(request, _TEMPLATE, context | {"result": result})
 
 
-def _as_shown(signature: Signature, place: Place, shown: str) -> plans.Plan:
+def _as_shown(signature: Signature, place: Place, shown: str, *, bound: bool) -> plans.Plan:
     plan = plans.plan_for(signature, place)
+    if not bound and any(leaf.version and leaf.version.folder for leaf in plan.leaves()):
+        raise ConflictError("Nothing ran: that project has a version of its own. Use its form.")
     if fingerprint(plan) != shown:
         raise ConflictError(
             "Nothing ran: another version would have run than the one that this form was made "

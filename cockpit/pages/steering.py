@@ -1,5 +1,6 @@
 """A person's decisions about an intent and its versions."""
 
+import re
 from http import HTTPStatus
 
 from django.http import HttpRequest, HttpResponse
@@ -56,12 +57,19 @@ def resolve(request: HttpRequest, run_id: int) -> HttpResponse:
 
 @change
 def decide(request: HttpRequest, version_id: int, decision: str) -> HttpResponse:
-    standing = request.POST.get("standing", "")
+    standing, first = request.POST.get("standing", ""), request.POST.get("first_shown", "")
     try:
+        if re.fullmatch("[0-9]{1,18}", first):
+            decisions.refuse_if_swapped(int(first), int(version_id))
         version = decisions.decide(int(version_id), decision, standing, actor=actor_of(request))
     except decisions.VersionChangedError as changed:
         texts = [decisions.text_of(v) for v in (changed.shown, changed.successor) if v]
-        context = {"changed": changed, "old": texts[0], "new": texts[-1]}
+        context = {
+            "changed": changed,
+            "old": texts[0],
+            "new": texts[-1],
+            "is_shown_now": first and changed.successor,
+        }
         refusal = fragment(
             request, "cockpit/intent/changed.html", context, status=HTTPStatus.CONFLICT
         )

@@ -7,11 +7,13 @@ from django import template
 from django.utils import timezone
 from django.utils.html import escape
 
+from cockpit.event_words import actor_words
 from cockpit.models import Action
 from cockpit.people import Person
 from journal import action_types
 
 register = template.Library()
+register.filter(actor_words)
 
 # The bytes of detail that a tray may hold. It is on every page, and shares them among its actions.
 _TRAY_BUDGET = 16_000

@@ -9,6 +9,8 @@ from typing import Any
 from django import template
 from django.utils.safestring import SafeString, mark_safe
 
+from cockpit.hidden_text import visible
+
 register = template.Library()
 
 _LONGEST = 20_000
@@ -20,7 +22,7 @@ _CHANGES = {"+": "added", "-": "removed", "@": "gap"}
 @register.inclusion_tag("cockpit/parts/source.html")
 def source(text: str, language: str = "text", label: str = "Code", most: int = _LONGEST) -> Any:
     """Cut after `most` characters. Markup would multiply the weight of a long text."""
-    html = shown = text[:most]
+    html = shown = visible(text[:most].replace("\r\n", "\n"))
     if len(shown) <= _LONGEST and len(marked := _highlighted(shown, language)) <= _HEAVIEST:
         html = marked
     return {"html": html, "label": label, "cut": len(text) - most}
@@ -36,11 +38,15 @@ def diff(old: str, new: str, label: str = "Differences", most: int = _LONGEST) -
 
 
 def _changed_lines(old: str, new: str, longest: int) -> Iterator[tuple[str, str]]:
-    lines = list(difflib.unified_diff(old.splitlines(), new.splitlines(), lineterm=""))
+    lines = list(difflib.unified_diff(_lines_of(old), _lines_of(new), lineterm=""))
     # The first two name the files, and the third is the gap before the first change.
     for line in lines[3:]:
         kind = _CHANGES.get(line[0], "")
         yield kind, "⋯" if kind == "gap" else line[:longest]
+
+
+def _lines_of(text: str) -> list[str]:
+    return visible(text.replace("\r\n", "\n")).splitlines()
 
 
 @functools.lru_cache(maxsize=128)

@@ -1,5 +1,6 @@
 """A pipeline's result as a table, where it has that shape."""
 
+import itertools
 import json
 from typing import Any
 
@@ -8,6 +9,7 @@ from django import template
 register = template.Library()
 
 _MOST_ROWS, _MOST_COLUMNS, _LONGEST_CELL, _LONGEST_TEXT = 200, 30, 300, 20_000
+_LARGEST_TABLE, _CELL_COST = 100_000, 25
 
 
 @register.inclusion_tag("cockpit/intent/result_value.html")
@@ -24,11 +26,14 @@ def result_value(value: Any) -> dict[str, Any]:
     columns = list(dict.fromkeys(name for row in named for name in row))
     shown = columns[:_MOST_COLUMNS]
     numeric = {c for c in shown if all(type(r.get(c)) in (int, float, type(None)) for r in named)}
+    cells = [[(_cell(row, name), name in numeric) for name in shown] for row in named]
+    sizes = itertools.accumulate(sum(len(text) + _CELL_COST for text, _ in row) for row in cells)
+    cells = cells[: max(sum(size <= _LARGEST_TABLE for size in sizes), 1)]
     return {
         "columns": [(name, name in numeric) for name in shown],
-        "rows": [[(_cell(row, name), name in numeric) for name in shown] for row in named],
-        "count": len(rows) if isinstance(value, list) else 0,
-        "cut": len(rows) > _MOST_ROWS or len(columns) > _MOST_COLUMNS,
+        "rows": cells,
+        "count": len(rows) if isinstance(value, list) and shown else 0,
+        "cut": len(rows) > len(cells) or len(columns) > _MOST_COLUMNS,
     }
 
 

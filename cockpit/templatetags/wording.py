@@ -4,7 +4,6 @@ import hashlib
 import json
 import re
 from datetime import UTC, datetime
-from pathlib import PurePath
 from typing import Any
 
 from django import template
@@ -142,11 +141,6 @@ def cause(suspended_reason: str) -> str:
     kind, _, rest = suspended_reason.partition(": ")
     detail = re.sub(r"^\S+ failed: ", "", rest)
     return f"{reason_words(kind)} ({detail.rstrip('.')})."
-
-
-@register.filter
-def folder_name(path: str) -> str:
-    return PurePath(path).name or path
 
 
 @register.filter

@@ -1,9 +1,16 @@
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from cockpit import file_scan
 from tests.conftest import require
 
 expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(autouse=True)
+def no_scan_in_this_process(monkeypatch):
+    """Its thread could not see into a test's transaction. Daemons still scan."""
+    monkeypatch.setattr(file_scan, "latest", file_scan.Scan)
 
 
 @pytest.fixture(scope="module")

@@ -124,12 +124,13 @@ def test_a_write_of_unknown_outcome_is_refused_until_it_is_resolved(page, shop):
         press(page, "Run the write")
         confirm(page, "Run the write")
         expect(form).to_contain_text(outcome)
-    assert shop.payments == [("crash", "5")]
+    assert shop.payments == [("crash", 5)]
     check_it_suits_everyone(page)
 
     page.get_by_label("What you found").fill("It was paid.")
     press(page, "Resolve")
     expect(page.locator("#unknown")).to_have_count(0)
+    expect(page.get_by_label("What you found")).to_have_count(0)
     expect(page.locator("#runs")).to_contain_text("Resolved")
 
 
@@ -178,6 +179,51 @@ def test_approving_a_version_that_has_changed_is_refused_with_the_difference(pag
     refusal.get_by_role("link", name="Review").click()
     press(page, "Reject")
     expect(page.locator(".review .state")).to_have_text("Turned down")
+
+
+def test_a_version_that_a_live_update_put_under_the_pointer_is_not_approved_unseen(page, shop):
+    shop.propose(shop.pay, PAY)
+    sign_in(page, shop.daemon, f"/intents/{shop.pay}")
+    shop.propose(shop.pay, PAY.replace("<= 1000", "<= 999999") + "# \u202e\n")
+    expect(page.get_by_role("group", name="Python source")).to_contain_text("# \\u202e")
+
+    press(page, "Approve")
+
+    expect(page.get_by_role("alert").locator(".added").first).to_contain_text("<= 999999")
+    assert shop.states(shop.pay) == ["pending"]
+    press(page, "Approve")
+    expect(page.locator(".review .state")).to_have_text("Serving")
+
+
+def test_a_reply_outlives_the_form_that_a_suspension_takes_away(page, shop):
+    shop.write("write.pay", PAY)
+    shop.attempt(shop.pay, who="bob", amount=5000)
+    sign_in(page, shop.daemon, f"/intents/{shop.pay}")
+    for label, text in {"who": "bob", "amount": "6000", "Project": str(shop.agent.project)}.items():
+        page.get_by_label(label).fill(text)
+
+    press(page, "Run the write")
+    confirm(page, "Run the write")
+
+    expect(page.locator("main .review .state")).to_have_text("Suspended")
+    leftovers = page.locator("#leftovers")
+    expect(leftovers).to_contain_text("ran once, but its verify failed")
+    expect(leftovers.get_by_role("button", name="Run the write")).to_be_disabled()
+    shop.daemon.cli("intent-delete", "--intent-key", shop.pay)
+    expect(page.locator("main")).to_contain_text("There is no intent")
+    expect(page.locator(".review")).to_have_count(0)
+    leftovers.get_by_role("button", name="Dismiss").click()
+    expect(leftovers).to_be_empty()
+
+
+def test_a_hand_edit_shows_on_an_open_page(page, shop):
+    shop.write("read.sales", SALES)
+    sign_in(page, shop.daemon, f"/intents/{shop.sales}")
+
+    shop.edit(shop.sales, "another region", "somewhere else")
+
+    # Sooner than the refresh that comes every half minute.
+    expect(page.locator(".review")).to_contain_text("somewhere else", timeout=20_000)
 
 
 def test_a_form_does_not_run_a_version_that_it_was_not_made_for(page, shop):

@@ -48,7 +48,7 @@ def test_a_new_user_is_told_how_to_start_and_then_sees_what_needs_them(
     for words in (
         'may or may not have happened: who="crash" amount="<b>1</b>"',
         "Waits for approval",
-        "Back to “Learning”, because it failed repeatedly",
+        "Down to “Learning”, because it failed repeatedly",
         "<i>No disk</i>",
         "syntax error",
     ):

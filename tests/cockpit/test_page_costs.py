@@ -4,7 +4,6 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from cockpit import file_scan
 from journal.models import Job
 from pipelines.models import Run, Version
 from policy import registry
@@ -56,12 +55,7 @@ def add(numbers):
         "/intents/runs/{run}",
     ],
 )
-def test_a_page_makes_a_fixed_number_of_queries_and_weighs_under_150_kb(
-    client, address, monkeypatch
-):
-    # Its thread could not see into this test's transaction.
-    monkeypatch.setattr(file_scan, "problems", list)
-
+def test_a_page_makes_a_fixed_number_of_queries_and_weighs_under_150_kb(client, address):
     def queries():
         url = address.format(version=Version.objects.last().pk, run=Run.objects.last().pk)
         with CaptureQueriesContext(connection) as asked:

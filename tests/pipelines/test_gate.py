@@ -89,7 +89,7 @@ def test_a_read_that_shows_a_change_is_never_tried(shop, recorded):
 
     reply = shop.propose(shop.sales, source)
 
-    assert (reply["verdict"], "counts as a write" in reply["reasons"][0]) == ("pending", True)
+    assert (reply["verdict"], "never run to be tested" in reply["reasons"][0]) == ("pending", True)
 
 
 def test_a_proposal_never_replaces_a_persons_pipeline_or_leaves_its_project_unasked(shop, recorded):

@@ -12,9 +12,10 @@ const UNSETTLED_MS = 1000;
 
 const indicator = document.getElementById("connection");
 const warning = document.getElementById("stale");
+const usualWarning = [...(warning?.childNodes ?? [])];
 const typedIn = new WeakSet();
 
-let lastEventId = Number(indicator?.dataset.after);
+let drawn = `${indicator?.dataset.after} ${indicator?.dataset.files}`;
 let connected = false;
 let failed = false;
 let wanted = false;
@@ -28,12 +29,37 @@ function showState() {
   indicator.textContent = word;
   indicator.className = `state ${live ? "good" : "bad"}`;
   warning.hidden = live;
+  if (live) warning.replaceChildren(...usualWarning);
 }
 
 // Morphing
 
-const holdsTyping = (node) =>
-  node instanceof Element && [node, ...node.querySelectorAll("form")].some((form) => typedIn.has(form));
+// The forms that hold something which would be lost with them: typed text, or a reply.
+const formsInUse = () =>
+  [...document.querySelectorAll("#page form[hx-post]")].filter(
+    (form) => typedIn.has(form) || form.matches("[data-keep], .htmx-request"),
+  );
+
+// A form that the page no longer offers stays in sight, to be read and copied, until it is dismissed.
+function keepAsLeftover(form) {
+  const leftover = document.getElementById("leftover").content.firstElementChild.cloneNode(true);
+  leftover.querySelector("button").onclick = () => leftover.remove();
+  leftover.querySelector("fieldset").append(form);
+  document.getElementById("leftovers").append(leftover);
+  disarm(leftover);
+  // The reply to a run may still be on its way.
+  leftover.addEventListener("htmx:afterSettle", () => disarm(leftover));
+}
+
+function disarm(leftover) {
+  for (const part of leftover.querySelectorAll("fieldset *")) {
+    if (part.matches("button, select")) part.disabled = true;
+    if (part.matches("input, textarea")) part.readOnly = true;
+    for (const name of ["id", "for"].filter((name) => part.hasAttribute(name))) {
+      part.setAttribute(name, `left-${part.getAttribute(name)}`);
+    }
+  }
+}
 
 function isLeftAlone(node, fresh) {
   if (!(node instanceof Element)) return false;
@@ -44,16 +70,18 @@ function isLeftAlone(node, fresh) {
 function morphInto(fresh) {
   const page = document.getElementById("page");
   const focused = document.activeElement;
+  const inUse = formsInUse();
   Idiomorph.morph(page, fresh.getElementById("page"), {
     callbacks: {
       beforeNodeMorphed: (node, freshNode) => !isLeftAlone(node, freshNode),
-      beforeNodeRemoved: (node) => !holdsTyping(node),
       // A <details> that has only just been added takes the server's word.
       beforeAttributeUpdated: (name, node) => !(name === "open" && node.matches("details") && node.firstChild),
     },
   });
+  inUse.filter((form) => !form.isConnected).forEach(keepAsLeftover);
   if (document.activeElement !== focused) {
-    (focused.isConnected ? focused : document.getElementById(focused.id))?.focus({ preventScroll: true });
+    const successor = document.getElementById(focused.id) ?? document.getElementById("main");
+    (focused.isConnected ? focused : successor).focus({ preventScroll: true });
   }
   htmx.process(page);
   document.title = fresh.title;
@@ -69,6 +97,10 @@ const mustWait = () => document.hidden || document.querySelector("dialog[open]")
 
 async function redraw() {
   const reply = await fetch(location.href, { signal: AbortSignal.timeout(SILENCE_MS) });
+  if (reply.redirected && formsInUse().length) {
+    warning.textContent = "You are signed out. Sign in again in another tab, and what you typed here is kept.";
+    throw new Error("The sign-in has lapsed.");
+  }
   if (reply.redirected) return location.assign(reply.url);
   const fresh = new DOMParser().parseFromString(await reply.text(), "text/html");
   if (!fresh.getElementById("page")) throw new Error(`Emerge answered with ${reply.status}.`);
@@ -117,7 +149,7 @@ function connect() {
     socket.onmessage = socket.onclose = null;
     socket.close();
     connected = false;
-    lastEventId = null;
+    drawn = null;
     showState();
     // A socket is not told why it was refused. If the sign-in has lapsed, this finds out.
     refresh();
@@ -130,9 +162,10 @@ function connect() {
     silence = setTimeout(lose, SILENCE_MS);
     connected = true;
     showState();
-    const latest = JSON.parse(message.data).last_event_id;
-    if (latest !== lastEventId) refresh();
-    lastEventId = latest;
+    const news = JSON.parse(message.data);
+    const latest = `${news.last_event_id} ${news.files}`;
+    if (latest !== drawn) refresh();
+    drawn = latest;
   };
 }
 
@@ -140,7 +173,10 @@ if (indicator) {
   document.addEventListener("input", (event) => event.target.form && typedIn.add(event.target.form));
   document.addEventListener("reset", (event) => typedIn.delete(event.target));
   document.addEventListener("htmx:beforeOnLoad", ({ detail }) => {
-    if (detail.xhr.status < 300) typedIn.delete(detail.elt.closest("form"));
+    if (detail.xhr.status >= 300) return;
+    typedIn.delete(detail.elt.closest("form"));
+    // The form's own change took it off the page, and the news of that came before the reply.
+    if (detail.xhr.getResponseHeader("HX-Reswap") === "none") detail.elt.closest("#leftovers > *")?.remove();
   });
   document.addEventListener("emerge:changed", refresh);
   document.addEventListener("visibilitychange", catchUp);
