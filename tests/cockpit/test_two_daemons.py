@@ -1,6 +1,11 @@
 """Browsers share their cookies between the ports of one host."""
 
+import re
+
 from playwright.sync_api import expect
+
+# The title begins with a count when anything needs the person.
+OVERVIEW = re.compile(r"Overview · Emerge$")
 
 
 def test_a_browser_stays_signed_in_to_two_daemons_that_cannot_call_each_other(
@@ -19,11 +24,11 @@ def test_a_browser_stays_signed_in_to_two_daemons_that_cannot_call_each_other(
     ) as context:
         unguarded = context.new_page()
         unguarded.goto(daemon.url)
-        expect(unguarded).to_have_title("Overview · Emerge")
+        expect(unguarded).to_have_title(OVERVIEW)
         unguarded.evaluate(post, other.url)
     assert other.http.get("/api/settings").json()["settings"]["policy"]["window_size"] == 20
 
     page.goto(daemon.url)
-    expect(page).to_have_title("Overview · Emerge")
+    expect(page).to_have_title(OVERVIEW)
     page.goto(other.url)
-    expect(page).to_have_title("Overview · Emerge")
+    expect(page).to_have_title(OVERVIEW)
