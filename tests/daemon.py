@@ -45,7 +45,8 @@ class Daemon:
             name: value
             for name, value in os.environ.items()
             if not name.startswith(("EMERGE_", "DJANGO_", "PYTEST_", "XDG_", "CLAUDE"))
-            and name != "TZ"
+            # Without cached bytecode, every daemon and kernel would compile the source again.
+            and name not in {"TZ", "PYTHONDONTWRITEBYTECODE"}
         }
         scratch = {"HOME": self.user_home, "EMERGE_HOME": self.home, "EMERGE_PORT": 0}
         self.env = inherited | _as_text(scratch | env)
