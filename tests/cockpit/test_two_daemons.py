@@ -5,7 +5,7 @@ import re
 from playwright.sync_api import expect
 
 # The title begins with a count when anything needs the person.
-OVERVIEW = re.compile(r"Overview · Emerge$")
+OVERVIEW = re.compile(r"^(\(\d+\) )?Overview · Emerge$")
 
 
 def test_a_browser_stays_signed_in_to_two_daemons_that_cannot_call_each_other(
