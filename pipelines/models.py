@@ -229,6 +229,8 @@ class SpanState(models.TextChoices):
     SUCCESS = "success"
     FAILURE = "failure"
     ABORTED = "aborted"
+    # Its agent went away without closing it. This is no evidence.
+    ABANDONED = "abandoned"
 
 
 class Span(Placed):
@@ -244,6 +246,8 @@ class Span(Placed):
     result_summary = models.JSONField(default=dict)
     opened_at = models.DateTimeField(default=timezone.now)
     closed_at = models.DateTimeField(null=True)
+    # Why its tool calls may not be all that was done in it.
+    obstacle = models.TextField(blank=True)
 
     class Meta:
         constraints = [
@@ -254,6 +258,34 @@ class Span(Placed):
 
     def __str__(self) -> str:
         return str(self.span_id)
+
+
+class CallState(models.TextChoices):
+    # Its end was not seen: it is running, it was refused, or a hook was lost.
+    STARTED = "started"
+    DONE = "done"
+    FAILED = "failed"
+
+
+class SpanCall(models.Model):
+    """One tool call inside a span, redacted. Ids follow the order in which the calls started."""
+
+    span = models.ForeignKey(Span, models.CASCADE, related_name="calls")
+    call_id = models.CharField(max_length=200)
+    # As the client names it, except that Emerge's own tools lose their prefix.
+    tool = models.TextField()
+    folder = models.TextField()
+    input = models.JSONField(default=dict)
+    output = models.JSONField(null=True)
+    state = models.CharField(max_length=16, choices=CallState, default=CallState.STARTED)
+    error = models.TextField(blank=True)
+    at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["span", "call_id"], name="one_span_call")]
+
+    def __str__(self) -> str:
+        return f"{self.tool} in span {self.span_id}"
 
 
 class Slot(models.Model):

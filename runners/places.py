@@ -33,6 +33,9 @@ class Caller:
     folder: Path
     # The id that the client gave this tool call, if any.
     call_id: str = ""
+    # The session that a hook named for this call. A subagent's `session` is that, a slash and its
+    # own id. Blank where no hook saw the call, and so none sees the caller's other tools either.
+    hooked_session: str = ""
 
     @classmethod
     def of_request(cls, headers: Mapping[str, str], *, call_id: str = "") -> "Caller":
