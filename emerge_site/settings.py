@@ -58,6 +58,7 @@ INSTALLED_APPS = [
     "emerge_site",
     "cockpit",
     "mcp_endpoint",
+    "plugin",
     "connectors",
     "pipelines",
     "runners",
