@@ -36,6 +36,8 @@ class Caller:
     # The session that a hook named for this call. A subagent's `session` is that, a slash and its
     # own id. Blank where no hook saw the call, and so none sees the caller's other tools either.
     hooked_session: str = ""
+    # The digest of the question to which a person said yes for this call.
+    consent: str = ""
 
     @classmethod
     def of_request(cls, headers: Mapping[str, str], *, call_id: str = "") -> "Caller":

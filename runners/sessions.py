@@ -148,10 +148,16 @@ def execute(caller: str, place: Place, code: Code) -> tuple[Reply, Restart | Non
                 return kernel.execute(place, code)
 
 
-def evict(idle_s: float) -> None:
+def end(caller: str) -> None:
+    """End the idle kernels of a caller and of its subagents. Their saved names stay."""
+    evict(0, of=caller)
+
+
+def evict(idle_s: float, *, of: str | None = None) -> None:
     """End the kernels that have been idle for this long."""
     for key, kernel in _kernels.copy().items():
-        if kernel.lock.acquire(blocking=False):
+        meant = of is None or f"{key[0]}/".startswith(f"{of}/")
+        if meant and kernel.lock.acquire(blocking=False):
             try:
                 if not kernel.process or time.monotonic() - kernel.process.used_at >= idle_s:
                     kernel.end()
