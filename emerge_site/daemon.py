@@ -13,6 +13,7 @@ from django.core.management import call_command
 from django.db import DatabaseError
 
 from emerge_site import credentials, environment, views
+from emerge_site.claude_code.rendering import RenderedPlugin
 from emerge_site.home import Address, Home
 from emerge_site.server import DaemonServer
 from journal.errors import EmergeError
@@ -26,7 +27,9 @@ _OPEN_FILES = 8192
 _LOOPBACK_OF_WILDCARD = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
-def serve(*, bind: str | None, port: int | None, say: Callable[[str], object]) -> None:
+def serve(
+    *, bind: str | None, port: int | None, say: Callable[[str], object], link: bool = True
+) -> None:
     """Serve until SIGTERM or SIGINT. None stands for the value in the settings."""
     environment.use_our_settings()
     home = Home.from_environment()
@@ -34,11 +37,13 @@ def serve(*, bind: str | None, port: int | None, say: Callable[[str], object]) -
 
     def announce(host: str, port: int) -> None:
         address = Address(_LOOPBACK_OF_WILDCARD.get(host, host), port, os.getpid(), views.INSTANCE)
+        _refresh_plugin(home, port)
         home.publish(address)
+        way_in = f"{address.url}{credentials.new_sign_in_path()}" if link else "run `emerge open`"
         say(
             f"Emerge is running at {address.url} (home: {home.path})\n"
             f"MCP:     {address.url}/mcp\n"
-            f"Sign in: {address.url}{credentials.new_sign_in_path()}"
+            f"Sign in: {way_in}"
         )
 
     with home.locked():
@@ -71,6 +76,13 @@ def _migrate(home: Home) -> None:
             f"The database {home.database} cannot be used: {error}. "
             "Restore a copy of it, or move it away to start afresh."
         ) from None
+
+
+def _refresh_plugin(home: Home, port: int) -> None:
+    try:
+        RenderedPlugin(home).refresh(port)
+    except EmergeError as error:
+        logger.warning("The Claude Code plugin was not brought up to date: %s", error)
 
 
 def _allow_many_connections() -> None:

@@ -12,6 +12,9 @@ import psutil
 from emerge_site import environment
 from journal.errors import ConflictError, EmergeError
 
+# `emerge-hook` takes the daemon's lock for an instant, to see whether it is free.
+_LOOK_S = 0.5
+
 
 @dataclass(frozen=True)
 class Address:
@@ -76,7 +79,7 @@ class Home:
         from filelock import FileLock, Timeout
 
         try:
-            held = FileLock(self._lock).acquire(blocking=False)
+            held = FileLock(self._lock).acquire(timeout=_LOOK_S)
         except Timeout:
             address = self.address()
             where = f" at {address.url} (pid {address.pid})" if address else ""

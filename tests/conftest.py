@@ -20,10 +20,11 @@ hypothesis.settings.load_profile("emerge")
 
 def require(program):
     """The program's path. Without it the test skips, or fails in CI."""
-    if path := shutil.which(program):
-        return path
-    give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-    return give_up(f"This test needs {program}, which is not on PATH.")
+    return shutil.which(program) or give_up(f"This test needs {program}, which is not on PATH.")
+
+
+def give_up(reason):
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
 
 
 @pytest.fixture(scope="session")

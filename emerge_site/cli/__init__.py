@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from emerge_site.cli import daemon, demo, intents, pipelines, printing, users, watch
+from emerge_site.cli import daemon, demo, intents, pipelines, plugin, printing, users, watch
 from journal.errors import EmergeError
 
 
@@ -37,5 +37,6 @@ for _command in (
     *(pipelines.run, pipelines.approve, pipelines.reject, pipelines.rollback, pipelines.resolve),
     *(watch.watch, watch.action_done),
     users.user,
+    plugin.plugin,
 ):
     main.add_command(_command)

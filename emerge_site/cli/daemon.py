@@ -23,11 +23,12 @@ _LONGEST_WAIT_S = 30
     help="0 picks a free one. Default: EMERGE_PORT, or 8789.",
 )
 @click.option("--bind", metavar="ADDRESS", help="Default: EMERGE_DAEMON_BIND, or 127.0.0.1.")
-def serve(port: int | None, bind: str | None) -> None:
+@click.option("--no-link", is_flag=True, help="Print no sign-in link, as when output is logged.")
+def serve(port: int | None, bind: str | None, no_link: bool) -> None:
     """Run the daemon, and print a link that signs a browser in."""
     from emerge_site import daemon
 
-    daemon.serve(bind=bind, port=port, say=click.echo)
+    daemon.serve(bind=bind, port=port, say=click.echo, link=not no_link)
 
 
 @click.command()

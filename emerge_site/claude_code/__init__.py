@@ -1,0 +1,1 @@
+"""Installing the plugin into Claude Code, and checking that it works there."""
