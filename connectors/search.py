@@ -73,7 +73,7 @@ def find(query: str, place: Place) -> Found:
             found.notes.pop()
     best = Intent.objects.in_bulk(ranked[:_MOST_INTENTS])
     for pk in filter(best.__contains__, ranked[:_MOST_INTENTS]):
-        found.pipelines.append(_match(best[pk], place))
+        found.pipelines.append(match_of(best[pk], place))
         if _size(found) > BUDGET:
             found.pipelines.pop()
             break
@@ -107,7 +107,7 @@ def _ranked(words: list[str], place: Place) -> list[int]:
     return sorted(scores, key=scores.__getitem__, reverse=True)
 
 
-def _match(intent: Intent, place: Place) -> Match:
+def match_of(intent: Intent, place: Place) -> Match:
     match = Match(
         intent_signature=intent.signature,
         description=intent.description[:_LONGEST_TEXT],

@@ -21,7 +21,7 @@ Application = Callable[[Any, Any, Any], Awaitable[None]]
 _LOOPBACK = ["localhost", "127.0.0.1", "[::1]"]
 _OPEN_PATHS = ("/health", credentials.SIGN_IN_PATH)
 # A browser's cookie must neither run code over MCP nor let more browsers in.
-_TOKEN_ONLY_PREFIXES = ("/mcp", "/api/sign-in-link", "/api/users")
+_TOKEN_ONLY_PREFIXES = ("/mcp", "/api/hook", "/api/sign-in-link", "/api/users")
 # The one change that is open to those who may only look.
 _SIGN_OUT_PATH = "/sign-out"
 _API_DOCS_PATH = "/api/docs"

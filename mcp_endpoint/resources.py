@@ -11,6 +11,8 @@ from journal.errors import InvalidInputError, NotFoundError
 from pipelines import edits, versions
 from pipelines.definitions import definition_of
 from pipelines.models import Version
+from plugin import state
+from plugin.models import session_of
 from policy.models import Intent
 from policy.signatures import Signature
 from runners.places import Caller
@@ -27,6 +29,12 @@ _CONNECTOR_VIEWS = {
 }
 
 TEMPLATES = [
+    types.ResourceTemplate(
+        uri_template=f"{state.URI}/{{session}}",
+        name="session state",
+        description="A session's deltas and open risks",
+        mime_type=_JSON,
+    ),
     types.ResourceTemplate(
         uri_template="pipeline://{connector}/{mode}/{name}",
         name="pipeline",
@@ -49,7 +57,10 @@ def listing(cursor: str | None) -> types.ListResourcesResult:
     if cursor and not (cursor.isascii() and cursor.isdigit() and len(cursor) < 10):
         raise InvalidInputError("The cursor is not one that this server gave.")
     edits.take_up_all()
-    every = [(POLICY, _JSON, "Every intent's stage, rates and pipelines, and the thresholds")]
+    every = [
+        (POLICY, _JSON, "Every intent's stage, rates and pipelines, and the thresholds"),
+        (state.URI, _JSON, "What your session has done, and its open risks"),
+    ]
     for connector in folders.names():
         every += [
             (f"connector://{connector}/{view}", *about) for view, about in _CONNECTOR_VIEWS.items()
@@ -76,6 +87,9 @@ def read(uri: str, caller: Caller) -> types.TextResourceContents:
         case "policy", ["current"]:
             report = catalog.policy_report().model_dump(mode="json")
             body = report | {"intents": {entry["key"]: entry for entry in report["intents"]}}
+        case "state", ["deltas", *named]:
+            session = session_of(named[0] if named else caller.session)
+            body = state.state_of(session).model_dump(mode="json")
         case "pipeline", [_, _, _] as parts:
             body = _pipeline(Signature.parse(".".join(parts)), caller)
         case "connector", [connector, view] if view in _CONNECTOR_VIEWS:

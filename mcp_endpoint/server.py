@@ -5,6 +5,7 @@ import json
 import logging
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Any, TypeVar
 
@@ -16,16 +17,21 @@ from mcp.server.lowlevel.server import Server
 
 from journal import presence
 from journal.errors import EmergeError
-from mcp_endpoint import prompts, resources
+from mcp_endpoint import elicitation, prompts, resources
 from mcp_endpoint.tools import TOOLS
+from plugin import hooks, tool_uses
+from plugin.consent import ConsentNeededError
 from policy import settings_file
 from runners.places import Caller
 
 logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
+Reply = types.CallToolResult | types.InputRequiredResult
 Context = ServerRequestContext[Any, Any]
 
+# It is not listed, so no model can call it.
+_HOOK_TOOL = "hook"
 _TOOL_USE_ID = "claudecode/toolUseId"
 # A call holds its thread for as long as its code runs. Threads are made only as they are needed.
 _threads = ThreadPoolExecutor(max_workers=256, thread_name_prefix="mcp")
@@ -52,17 +58,23 @@ async def _or_protocol_error(work: Callable[[], T]) -> T:
 
 
 def _caller(context: Context) -> Caller:
-    call_id = dict(context.meta or {}).get(_TOOL_USE_ID)
+    sent = dict(context.meta or {}).get(_TOOL_USE_ID)
+    call_id = sent[:200] if isinstance(sent, str) else ""
     headers = context.request.headers if context.request else {}
-    return Caller.of_request(headers, call_id=call_id[:200] if isinstance(call_id, str) else "")
+    return tool_uses.caller_of(call_id) or Caller.of_request(headers, call_id=call_id)
 
 
 async def _list_tools(context: Context, params: object) -> types.ListToolsResult:
     return types.ListToolsResult(tools=[tool.listing for tool in TOOLS.values()])
 
 
-async def _call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+async def _call_tool(context: Context, params: types.CallToolRequestParams) -> Reply:
     presence.note_call()
+    if params.name == _HOOK_TOOL:
+        output = await _in_thread(lambda: hooks.answer(params.arguments))
+        # Even `{}` would be taken for an instruction, after PreCompact.
+        text = json.dumps(output) if output else ""
+        return types.CallToolResult(content=[types.TextContent(type="text", text=text)])
     tool = TOOLS.get(params.name)
     if tool is None:
         raise MCPError(
@@ -70,11 +82,16 @@ async def _call_tool(context: Context, params: types.CallToolRequestParams) -> t
             f"There is no tool {params.name!r}. There are: {', '.join(TOOLS)}.",
         )
 
-    def call() -> types.CallToolResult:
+    def call() -> Reply:
         try:
             settings_file.take_up()
-            reply = tool.call(params.arguments or {}, _caller(context))
+            caller = _caller(context)
+            if consent := elicitation.consent_in(params):
+                caller = replace(caller, consent=consent)
+            reply = tool.call(params.arguments or {}, caller)
         except EmergeError as error:
+            if isinstance(error, ConsentNeededError) and elicitation.may_ask(context, params):
+                return elicitation.asking(error.question)
             reply = {"ok": False, "error": str(error)}
         return _result(reply)
 

@@ -48,6 +48,7 @@ class Tool:
         *,
         read_only: bool = False,
         runs_code: bool = False,
+        always_loaded: bool = False,
     ) -> "Tool":
         hints = typing.get_type_hints(function)
         returns: TypeAdapter[Any] = TypeAdapter(hints["return"])
@@ -64,6 +65,8 @@ class Tool:
                 idempotent_hint=read_only,
                 open_world_hint=runs_code,
             ),
+            # Claude Code shows the model only the names of the others, until it searches for them.
+            _meta={"anthropic/alwaysLoad": True} if always_loaded else None,
         )
         return cls(listing, hints["given"], returns, function)
 

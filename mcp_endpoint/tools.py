@@ -15,8 +15,9 @@ from pipelines.definitions import definition_of
 from pipelines.models import SpanState, Version, VersionState
 from pipelines.results import PipelineResult
 from pipelines.running import Call
+from plugin import consent, deltas, state
+from plugin.models import Reconciled, session_of
 from policy import registry
-from policy.lifecycle import Stage
 from policy.models import Intent
 from policy.signatures import Signature
 from runners import scripts
@@ -209,17 +210,14 @@ class Approved(VersionReply):
 
 
 def icc_span_approve(given: ApproveInput, caller: Caller) -> Approved:
-    """Activate the pending pipeline of a stable intent. Call this only when the user has seen the
-    pipeline and has told you to approve it."""
-    signature = Signature.parse(given.intent_signature)
-    edits.take_up(signature)
-    intent = Intent.objects.named(signature)
-    if intent.stage != Stage.STABLE:
-        raise ConflictError(
-            f"{intent} is {intent.stage}, not stable. "
-            f"A person can approve its pipeline at any stage with `emerge approve {intent}`."
-        )
-    version = versions.approve(intent, caller.place(), only_pending=True, actor=ACTOR)
+    """Ask the user to activate the pending pipeline of a stable intent. Show them the pipeline
+    first. It is refused unless they say yes."""
+    pending = consent.awaiting_approval(Signature.parse(given.intent_signature), caller)
+    consent.require(consent.about_approving(pending), caller)
+    intent = pending.intent
+    version = versions.approve(
+        intent, caller.place(), version=pending.digest, only_pending=True, actor=ACTOR
+    )
     about = _about(version)
     return Approved(
         **about,
@@ -341,17 +339,52 @@ def icc_compose(given: ComposeInput, caller: Caller) -> Composed:
     )
 
 
+class ReconcileInput(Input):
+    delta_id: str = Field(description="From state://deltas, such as d12")
+    outcome: Literal["confirm", "correct", "retract"]
+    intent_signature: str = Field("", description="If given, it must be the delta's")
+
+
+class ReconcileReply(BaseModel):
+    delta_id: str
+    outcome: str
+    intent_signature: str | None
+    # The session's, now.
+    verification_state: str
+
+
+def icc_reconcile(given: ReconcileInput, caller: Caller) -> ReconcileReply:
+    """Say what an earlier result or change of this session proved to be. confirm: you checked it,
+    and it is right. correct: a person had to fix it. retract: it was wrong. The last two count
+    against its intent. Nothing is undone."""
+    session = session_of(caller.session)
+    delta = deltas.reconcile(
+        given.delta_id,
+        Reconciled(given.outcome),
+        signature=Signature.parse(given.intent_signature) if given.intent_signature else None,
+        session=session,
+        actor=ACTOR,
+    )
+    return ReconcileReply(
+        delta_id=str(delta),
+        outcome=given.outcome,
+        intent_signature=delta.signature or None,
+        verification_state=state.verification_of(session),
+    )
+
+
 TOOLS = {
     tool.listing.name: tool
     for tool in (
-        Tool.of(icc_find, "Find pipelines", read_only=True),
-        Tool.of(icc_run, "Run a pipeline", runs_code=True),
+        Tool.of(icc_find, "Find pipelines", read_only=True, always_loaded=True),
+        Tool.of(icc_run, "Run a pipeline", runs_code=True, always_loaded=True),
         Tool.of(icc_exec, "Run Python", runs_code=True),
-        Tool.of(icc_span_open, "Start a task", runs_code=True),
-        Tool.of(icc_span_close, "Finish a task"),
+        Tool.of(icc_span_open, "Start a task", runs_code=True, always_loaded=True),
+        Tool.of(icc_span_close, "Finish a task", always_loaded=True),
         Tool.of(icc_span_approve, "Approve a pipeline"),
         Tool.of(icc_crystallize, "Make a pipeline from runs"),
         Tool.of(icc_propose, "Propose a pipeline", runs_code=True),
         Tool.of(icc_compose, "Compose pipelines"),
+        Tool.of(icc_reconcile, "Reconcile a delta"),
     )
 }

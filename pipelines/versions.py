@@ -113,6 +113,12 @@ def approve(
     return chosen
 
 
+def next_pending(intent: Intent, place: Place) -> Version:
+    """The pending version that an approval from this place would activate."""
+    absent = f"{intent} has no version that awaits approval."
+    return _choose(intent.versions.pending(), place, "", absent)
+
+
 def reject(intent: Intent, place: Place, *, version: str = "", actor: str) -> Version:
     with changing(intent):
         absent = f"{intent} has no pending version."

@@ -3,6 +3,7 @@
 import json
 from datetime import datetime
 from typing import Any
+from urllib.parse import quote
 
 from pydantic import BaseModel
 
@@ -10,6 +11,7 @@ from pipelines import span_log
 from plugin.models import Delta, Level, Risk, RiskStatus, Verification
 from plugin.prose import clipped
 
+URI = "state://deltas"
 MOST = 500
 LONGEST_TOKEN = 800
 _IN_TOKEN, _LONGEST_IN_TOKEN = 4, 100
@@ -76,7 +78,7 @@ class State(BaseModel):
 
 
 def uri_of(session: str) -> str:
-    return f"state://deltas/{session}"
+    return f"{URI}/{quote(session, safe='')}"
 
 
 def state_of(session: str, *, most: int = MOST) -> State:

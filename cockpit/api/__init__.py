@@ -13,6 +13,7 @@ from cockpit.api import (
     actions,
     audit,
     connectors,
+    hooks,
     intents,
     jobs,
     pipelines,
@@ -43,6 +44,7 @@ for _subject in (
     thresholds,
     jobs,
     audit,
+    hooks,
 ):
     api.add_router("", _subject.router)
 

@@ -1,0 +1,72 @@
+"""The database's full-text index of intents, and finding the stable ones that a prompt is about."""
+
+from collections.abc import Collection, Iterable, Iterator
+
+from django.db import connection, transaction
+from django.db.models.signals import post_delete, post_save
+from django.dispatch import receiver
+
+from connectors.words import words_of
+from journal.signals import daemon_starting
+from policy.models import Intent
+from runners.places import Place
+
+# A long prompt is mostly pasted text, with the request at its start or its end.
+_EACH_END, _MOST_WORDS = 600, 48
+_CANDIDATES = 40
+# CROSS JOIN keeps the index outermost, so that only the best-ranked rows are ever looked up.
+_STABLE_AND_SERVING = """
+SELECT i.* FROM connectors_search s CROSS JOIN policy_intent i ON i.id = s.rowid
+WHERE connectors_search MATCH %s AND s.rank MATCH 'bm25(3, 1)' AND i.stage = 'stable'
+AND (i.composite OR EXISTS (
+    SELECT 1 FROM pipelines_version v WHERE v.intent_id = i.id AND v.state = 'active'
+    AND v.suspended_reason = '' AND v.place_key IN (%s, '')
+)) ORDER BY s.rank LIMIT %s
+"""
+
+
+def stable_matches(prompt: str, place: Place) -> Iterator[Intent]:
+    """Best first. One shared word is chance, unless it is all of an intent's name."""
+    ends = [prompt[:_EACH_END], prompt[_EACH_END:][-_EACH_END:]]
+    words = {word for end in ends for word in words_of(end)[:_MOST_WORDS]}
+    if not words:
+        return
+    query = " OR ".join(f'"{word}"' for word in sorted(words))
+    for intent in Intent.objects.raw(_STABLE_AND_SERVING, [query, place.key, _CANDIDATES]):
+        name = set(words_of(intent.parsed.name))
+        shared = words.intersection(" ".join(_columns(intent)).split())
+        if len(shared) > 1 or (name and name <= shared):
+            yield intent
+
+
+def _columns(intent: Intent) -> tuple[str, str]:
+    connector, _, name = intent.signature.split(".", 2)
+    return " ".join(words_of(f"{connector} {name}")), " ".join(words_of(intent.description))
+
+
+def _store(intents: Iterable[Intent]) -> None:
+    with connection.cursor() as cursor:
+        cursor.executemany(
+            "INSERT OR REPLACE INTO connectors_search (rowid, name, about) VALUES (%s, %s, %s)",
+            [(intent.pk, *_columns(intent)) for intent in intents],
+        )
+
+
+@receiver(post_save, sender=Intent)
+def _note_saved(instance: Intent, update_fields: Collection[str] | None, **kwargs: object) -> None:
+    if update_fields is None or "description" in update_fields:
+        _store([instance])
+
+
+@receiver(post_delete, sender=Intent)
+def _note_deleted(instance: Intent, **kwargs: object) -> None:
+    with connection.cursor() as cursor:
+        cursor.execute("DELETE FROM connectors_search WHERE rowid = %s", [instance.pk])
+
+
+@receiver(daemon_starting)
+@transaction.atomic
+def _catch_up(**kwargs: object) -> None:
+    """For intents that were stored in bulk, or before there was an index."""
+    missing = "SELECT * FROM policy_intent WHERE id NOT IN (SELECT rowid FROM connectors_search)"
+    _store(Intent.objects.raw(missing))

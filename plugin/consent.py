@@ -1,0 +1,80 @@
+"""The calls that only a person may allow, and the proof that one did.
+
+A yes is for one question, which names exactly what will happen. The proof is that question's
+digest: a hook puts it on the call that it had the client ask about, or an elicitation returns it.
+"""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from journal.errors import ConflictError, EmergeError
+from pipelines import edits, files, versions
+from pipelines.definitions import definition_of
+from pipelines.models import Version
+from plugin.prose import clipped
+from policy.lifecycle import Stage
+from policy.models import Intent
+from policy.signatures import Signature
+from runners.places import Caller
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str
+    # How a person does the same without an agent.
+    by_hand: str = ""
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.text.encode(errors="backslashreplace")).hexdigest()
+
+
+class ConsentNeededError(ConflictError):
+    def __init__(self, question: Question) -> None:
+        super().__init__(
+            f"Nothing was done: this needs a person's yes, and none was given. {question.by_hand}"
+        )
+        self.question = question
+
+
+def require(question: Question, caller: Caller) -> None:
+    if caller.consent != question.digest:
+        raise ConsentNeededError(question)
+
+
+def question_before(tool: str, given: Mapping[str, Any], caller: Caller) -> Question | None:
+    """What the client must ask before this call to one of our tools."""
+    if tool == "icc_hub" and given.get("action") == "resolve":
+        choice, conflict = (clipped(str(given.get(k)), 60) for k in ("resolution", "conflict_id"))
+        return Question(f"Resolve the hub's conflict {conflict} as {choice}?")
+    if tool != "icc_span_approve":
+        return None
+    try:
+        signature = Signature.parse(str(given.get("intent_signature", "")))
+        return about_approving(awaiting_approval(signature, caller))
+    except EmergeError as refusal:
+        return Question(f"Approve a pipeline? As things stand this will be refused: {refusal}")
+
+
+def awaiting_approval(signature: Signature, caller: Caller) -> Version:
+    edits.take_up(signature)
+    intent = Intent.objects.named(signature)
+    if intent.stage != Stage.STABLE:
+        raise ConflictError(
+            f"{intent} is {intent.stage}, not stable. "
+            f"A person can approve its pipeline at any stage with `emerge approve {intent}`."
+        )
+    return versions.next_pending(intent, caller.place())
+
+
+def about_approving(version: Version) -> Question:
+    change = version.observed_change or definition_of(version).change
+    where = " and ".join(files.paths_of(version).values()) or "the cockpit"
+    return Question(
+        f"Approve version {version} of {version.intent}? It will run with no model, and "
+        f"{f'it can make changes ({change})' if change else 'its text shows no change'}. "
+        f"Read it in {where}.",
+        f"The user can run `emerge approve {version.intent} --version {version}`.",
+    )

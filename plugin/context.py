@@ -1,0 +1,202 @@
+"""What goes into the model's context with a prompt, within one budget however much is stored.
+
+Nothing here marks anything as told, so a preview is exactly what a hook would send.
+"""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from connectors import index, search
+from journal.errors import EmergeError
+from journal.models import Job
+from pipelines import span_log, synthesis
+from plugin import conversations, risks, state
+from plugin.models import Conversation, Delta, Risk, ToolUse
+from plugin.prose import clipped, listed
+from plugin.reflection import connector_index, reflection
+from runners.places import Caller, Place
+
+BUDGET = 2000
+MOST_MATCHES = 3
+
+_GREETED, _NUDGED = "greeting", "nudge"
+_LONGEST_MATCH, _LONGEST_LINE, _LONGEST_JOBS = 300, 220, 350
+# More than these would not fit, however short they are.
+_MOST_ITEMS = 20
+_CALLS_BEFORE_NUDGE = 10
+_NUDGE = (
+    "Emerge: wrap a task that will come up again in icc_span_open and icc_span_close, "
+    "and it becomes one call."
+)
+
+
+@dataclass
+class Context:
+    sections: list[str] = field(default_factory=list)
+    # What to mark as told once it is sent.
+    keys: list[str] = field(default_factory=list)
+    deltas_told: int = 0
+
+    @property
+    def text(self) -> str:
+        return "\n".join(self.sections)
+
+    @property
+    def room(self) -> int:
+        return BUDGET - sum(len(section) + 1 for section in self.sections)
+
+    def add(self, section: str, keys: Sequence[str] = ()) -> bool:
+        """What does not fit stays untold, and comes with a later prompt."""
+        if fits := 0 < len(section) <= self.room:
+            self.sections.append(section)
+            self.keys += keys
+        return fits
+
+
+def for_prompt(conversation: Conversation, prompt: str) -> Context:
+    """In order of need, since the last sections get only the room that is left."""
+    session, place = conversation.session, _place_of(conversation)
+    context, told = Context(), conversations.told(session)
+    if span := span_log.open_span_of(session):
+        context.add(
+            f"Emerge: your span for {span.signature} is still open. "
+            "Close it with icc_span_close before you start anything else."
+        )
+    if place:
+        context.add(_matches(prompt, place))
+    _add_risks(context, session, told)
+    if _GREETED not in told:
+        _add_greeting(context, place)
+    _add_deltas(context, conversation)
+    _add_jobs(context, told)
+    if _NUDGED not in told and _works_unseen(session):
+        context.add(_NUDGE, [_NUDGED])
+    return context
+
+
+def after_compaction(conversation: Conversation) -> Context:
+    context = Context()
+    context.add(state.recovery_token(conversation.session))
+    _add_greeting(context, _place_of(conversation))
+    return context
+
+
+def mark_as_told(conversation: Conversation, context: Context) -> None:
+    conversations.tell(conversation.session, context.keys)
+    if context.deltas_told:
+        Conversation.objects.filter(pk=conversation.pk).update(deltas_told=context.deltas_told)
+
+
+def _place_of(conversation: Conversation) -> Place | None:
+    try:
+        return Caller(conversation.session, Path(conversation.folder)).place()
+    except EmergeError:
+        # The folder is gone, so no pipeline would run there.
+        return None
+
+
+def _add_greeting(context: Context, place: Place | None) -> None:
+    parts = [connector_index(), reflection(place) if place else ""]
+    greeting = "\n".join(filter(None, parts))
+    if not greeting or context.add(greeting):
+        context.keys.append(_GREETED)
+
+
+def _matches(prompt: str, place: Place) -> str:
+    lines: list[str] = []
+    for intent in index.stable_matches(prompt, place):
+        match = search.match_of(intent, place)
+        # A hand edit that was only now taken up may have cost it its stage.
+        if match.runnable and match.stage == intent.stage and (line := _match_line(match)):
+            lines.append(line)
+        if len(lines) == MOST_MATCHES:
+            break
+    heading = "Emerge has stable pipelines that may fit. If one does, call icc_run with its args:"
+    return listed(heading, lines, BUDGET // 2, rest=lambda _: "and more (icc_find)")
+
+
+def _match_line(match: search.Match) -> str:
+    """Arguments and fixed values are given whole or not at all, since a part would mislead."""
+    name = match.intent_signature + (" [writes]" if match.writes else "")
+    required = match.args.get("required", [])
+    args = ", ".join(
+        f"{key}{'' if key in required else '?'}{_type_of(schema)}"
+        for key, schema in match.args.get("properties", {}).items()
+    )
+    fixed = f", always with {json.dumps(match.fixed, ensure_ascii=False)}" if match.fixed else ""
+    line = " ".join(f"{name} args({args}){fixed}".split())
+    if match.details or len(line) > _LONGEST_MATCH:
+        line = f"{name} (icc_find has its args)"
+    room = _LONGEST_MATCH - len(line)
+    return (
+        f"{line}: {clipped(match.description, room)}" if match.description and room > 20 else line
+    )
+
+
+def _type_of(schema: Any) -> str:
+    if not isinstance(schema, dict):
+        return ""
+    if "enum" in schema:
+        return f": {'|'.join(json.dumps(value, ensure_ascii=False) for value in schema['enum'])}"
+    kinds = schema.get("type", [])
+    text = f": {kinds if isinstance(kinds, str) else '|'.join(kinds)}" if kinds else ""
+    examples = schema.get("examples", [])[:1]
+    return text + "".join(f" e.g. {json.dumps(each, ensure_ascii=False)}" for each in examples)
+
+
+def _add_risks(context: Context, session: str, told: set[str]) -> None:
+    still_open = Risk.objects.concerning(session).open().order_by("-pk")
+    keys = {pk: risks.told_key(Risk(pk=pk)) for pk in still_open.values_list("pk", flat=True)}
+    if new := [pk for pk, key in keys.items() if key not in told]:
+        newest = still_open.filter(pk__in=new[:_MOST_ITEMS])
+        lines = [clipped(risk.text, _LONGEST_LINE) for risk in newest]
+        most = min(BUDGET // 3, context.room)
+        section = _with_pointer("Open Risks", lines, most, len(new), session)
+        context.add(section, [keys[pk] for pk in new])
+
+
+def _add_deltas(context: Context, conversation: Conversation) -> None:
+    session = conversation.session
+    changes = Delta.objects.filter(session=session, pk__gt=conversation.deltas_told).changes()
+    if newest := list(changes.unreconciled().order_by("-pk")[:_MOST_ITEMS]):
+        lines = [
+            f"{d} ({d.verification_state}) {clipped(d.message, _LONGEST_LINE)}" for d in newest
+        ]
+        heading = "Delta (icc_reconcile one that proves wrong)"
+        most = min(BUDGET // 3, context.room)
+        if context.add(
+            _with_pointer(heading, lines, most, changes.unreconciled().count(), session)
+        ):
+            context.deltas_told = newest[0].pk
+
+
+def _with_pointer(heading: str, lines: list[str], most: int, total: int, session: str) -> str:
+    def rest(count: int) -> str:
+        return f"{count:,} more in {state.uri_of(session)}"
+
+    return listed(heading, lines, most, total=total, rest=rest)
+
+
+def _add_jobs(context: Context, told: set[str]) -> None:
+    """Only the newest are ever named, or a backlog would be worked off into every prompt."""
+    waiting = Job.objects.unfinished().filter(kind=synthesis.KIND).order_by("-pk")
+    newest = {f"job:{pk}": key for pk, key in waiting.values_list("pk", "key")[:_MOST_ITEMS]}
+    if new := {key: signature for key, signature in newest.items() if key not in told}:
+        heading = (
+            "Emerge could not write these pipelines. "
+            "After the user's task, offer to, with the skill emerge:forward-synthesis:"
+        )
+        most = min(_LONGEST_JOBS, context.room)
+        section = listed(heading, [*new.values()], most, rest=lambda _: "and more", separator=", ")
+        context.add(section, [*new])
+
+
+def _works_unseen(session: str) -> bool:
+    """Whether the session has made many calls that could be steps, and none to Emerge."""
+    uses = ToolUse.objects.filter(session=session)
+    if uses.filter(tool__startswith="icc_").exists():
+        return False
+    return uses.filter(tool__regex="^(Bash$|mcp__)").count() >= _CALLS_BEFORE_NUDGE

@@ -1,0 +1,68 @@
+"""The hooks around a person's say: permission prompts, refusals and elicitations."""
+
+from django.conf import settings
+
+from journal import events
+from journal.errors import EmergeError
+from pipelines import edits, plans
+from pipelines.models import Version
+from plugin.hooks import tool_calls
+from plugin.hooks.payloads import PLUGIN_PREFIX, SERVER, Output, Payload
+from plugin.models import UseState
+from plugin.prose import clipped
+from policy.lifecycle import Stage
+from policy.models import Intent
+from policy.signatures import Mode, Signature
+
+_RUN_NOTHING = {"icc_find", "icc_span_close", "icc_reconcile"}
+
+
+def requested(payload: Payload) -> Output | None:
+    return payload.output(decision={"behavior": "allow"}) if _is_harmless(payload) else None
+
+
+def denied(payload: Payload) -> Output | None:
+    tool_calls.note_end(payload, UseState.DENIED, f"It was refused: {payload.reason}")
+    return payload.output(retry=_is_harmless(payload))
+
+
+def elicitation(payload: Payload) -> Output | None:
+    """With nobody there to answer, the answer is no."""
+    if settings.EMERGE_CI and payload.mcp_server_name == SERVER:
+        return payload.output(action="decline")
+    return None
+
+
+def elicitation_result(payload: Payload) -> None:
+    if payload.mcp_server_name == SERVER:
+        action = clipped(payload.action, 20)
+        events.record("question_answered", subject=payload.session_id, actor="agent", action=action)
+
+
+def _is_harmless(payload: Payload) -> bool:
+    """Bookkeeping, or a call that can at most run a proven read."""
+    # Any project may name a server of its own "emerge".
+    if not payload.tool_name.startswith(PLUGIN_PREFIX):
+        return False
+    if payload.tool in _RUN_NOTHING:
+        return True
+    if payload.tool not in ("icc_run", "icc_span_open"):
+        return False
+    try:
+        signature = Signature.parse(str(payload.tool_input.get("intent_signature", "")))
+        return signature.mode is Mode.READ and _only_reads(signature, payload)
+    except EmergeError:
+        return False
+
+
+def _only_reads(signature: Signature, payload: Payload) -> bool:
+    edits.take_up(signature)
+    intent = Intent.objects.filter(signature=str(signature)).first()
+    if intent is None or not Stage(intent.stage).proven:
+        # No pipeline answers a span yet.
+        return payload.tool == "icc_span_open"
+    if not intent.composite and not Version.objects.active().filter(intent=intent).exists():
+        return True
+    profile = payload.tool_input.get("target_profile")
+    place = payload.caller.place(str(profile)) if profile else payload.caller.place()
+    return not plans.plan_for(signature, place).change
