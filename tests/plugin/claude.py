@@ -83,7 +83,6 @@ class Claude:
             "CLAUDE_CONFIG_DIR": str(self.config),
             "TMPDIR": self._temporary,
             "CLAUDE_CODE_TMPDIR": self._temporary,
-            "ANTHROPIC_API_KEY": "made-up-key",
         }
 
     def __enter__(self):
@@ -174,7 +173,8 @@ class Session:
             self.process = subprocess.Popen(
                 command,
                 cwd=cwd,
-                env=env | {"ANTHROPIC_BASE_URL": model.url},
+                # A key without this URL would make even `claude plugin` call the real API.
+                env=env | {"ANTHROPIC_BASE_URL": model.url, "ANTHROPIC_API_KEY": "made-up-key"},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=stderr,
