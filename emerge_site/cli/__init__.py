@@ -4,7 +4,20 @@ from typing import Any
 
 import click
 
-from emerge_site.cli import daemon, demo, intents, pipelines, plugin, printing, users, watch
+from emerge_site.cli import (
+    connectors,
+    daemon,
+    demo,
+    explain,
+    intents,
+    persona,
+    pipelines,
+    plugin,
+    printing,
+    thresholds,
+    users,
+    watch,
+)
 from journal.errors import EmergeError
 
 
@@ -35,8 +48,11 @@ for _command in (
     *(daemon.serve, daemon.status, daemon.stop, daemon.open_cockpit, demo.demo),
     *(intents.list_intents, intents.set_intent, intents.delete_intent),
     *(pipelines.run, pipelines.approve, pipelines.reject, pipelines.rollback, pipelines.resolve),
+    *(explain.explain, thresholds.list_thresholds, thresholds.set_thresholds),
+    *(connectors.list_connectors, connectors.init_connector),
     *(watch.watch, watch.action_done),
     users.user,
     plugin.plugin,
 ):
     main.add_command(_command)
+plugin.plugin.add_command(persona.persona)
