@@ -14,7 +14,7 @@ from journal.errors import InvalidInputError, NotFoundError
 from journal.redaction import holds_secret, redact, redact_json
 from pipelines import edits, plans
 from pipelines.models import ANYWHERE, Run, RunKind, Version
-from plugin.hooks.payloads import PLUGIN_PREFIX, SERVER
+from plugin.hooks.payloads import PLUGIN_PREFIX
 from plugin.models import Delta, Reconciled
 from plugin.prose import clipped, listed
 from policy.lifecycle import Stage
@@ -58,8 +58,9 @@ def persona_of(connector: str, place: Place, *, with_examples: bool = True) -> P
     notes, warnings = _notes(connector)
     shown = _start_of(notes)
     tools = [f"{PLUGIN_PREFIX}icc_run"]
-    tools += [f"{PLUGIN_PREFIX}icc_find"] if more else []
-    tools += [_READ_RESOURCE] if any(map(_is_too_long, matches)) else []
+    tools += [f"{PLUGIN_PREFIX}icc_find"] if more or any(map(_is_too_long, matches)) else []
+    # For these, icc_find only names a resource.
+    tools += [_READ_RESOURCE] if any(match.details for match in matches) else []
     name = f"emerge-{connector}"
     context = {
         "name": _scalar(name),
@@ -108,11 +109,7 @@ def _entry(match: search.Match) -> str:
         lines.append(f"does: {_json(clipped(redact(match.description), _LONGEST_DESCRIPTION))}")
     if _is_too_long(match):
         # Arguments and fixed values are given whole or not at all, since a part would mislead.
-        uris = match.details or " ".join(
-            f"pipeline://{name.replace('.', '/', 2)}"
-            for name in match.children or [match.intent_signature]
-        )
-        lines.append(f"args and fixed: read {clipped(uris, 400)} from the server {SERVER}")
+        lines.append("args and fixed: look them up with icc_find")
     else:
         lines += _contract(match)
     return "\n- ".join(lines)
@@ -178,9 +175,18 @@ def _examples_of(plan: plans.Plan, place: Place) -> Iterator[str]:
         # A secret among the arguments may have come back in the result, under any name.
         if len(args) > _LONGEST_ARGS or holds_secret(args) or not _accepts(plan, run.args):
             continue
-        result = run.stdout if run.result in ("", "null") else run.result
-        gave = f" gave {clipped(redact(result), _LONGEST_RESULT)}" if result.strip() else ""
-        yield _printable(f"- {signature} with {args}{gave}")
+        result = clipped(_result_of(run), _LONGEST_RESULT)
+        yield _printable(f"- {signature} with {args}{f' gave {result}' if result else ''}")
+
+
+def _result_of(run: Run) -> str:
+    if run.result in ("", "null"):
+        return redact(run.stdout)
+    try:
+        return _json(redact_json(json.loads(run.result)))
+    except ValueError:
+        # Only its start was kept.
+        return redact(run.result)
 
 
 def _accepts(plan: plans.Plan, args: Any) -> bool:

@@ -81,8 +81,9 @@ def _move(move: dict[str, Any]) -> str:
 
 def _run(run: dict[str, Any]) -> str:
     error = " ".join([run["error_class"], run["error"].strip().rpartition("\n")[2]]).strip()
+    shadow = " as a shadow" if run["kind"] == "shadow" else ""
     return _line(
-        f"{run['id']} {run['outcome']} in {run['folder']}",
+        f"{run['id']} {run['outcome']}{shadow} in {run['folder']}",
         error or run["code"] or as_text(run["args"]),
     )
 
