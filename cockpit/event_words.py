@@ -19,6 +19,15 @@ _ACTORS = {
     "cockpit": "Link holder",
     "file": "An edited file",
 }
+_ENDINGS = {
+    "clear": "It was cleared",
+    "logout": "Its user signed out",
+    "prompt_input_exit": "Its user left",
+    "other": "",
+}
+_RISK_VERBS = {"handled": "Handled", "snoozed": "Snoozed", "open": "Reopened"}
+_FINDINGS = {"confirm": "was right", "correct": "had to be fixed", "retract": "was wrong"}
+_ANSWERS = {"accept": "a yes", "decline": "a no"}
 
 
 class Words(NamedTuple):
@@ -82,6 +91,26 @@ _CALLS = {
     "span_opened": Words("Span opened", "Began a span of {subject}"),
     "span_closed": Words("Span closed", "Ended a span of {subject}, as {outcome}"),
 }
+_SESSIONS = {
+    "session_started": Words("Session started", "Started the session {subject}", "{folder}"),
+    "session_ended": Words("Session ended", "Ended the session {subject}", "{ended_by}"),
+    "session_compacted": Words(
+        "Session compacted", "Compacted the context of the session {subject}{unasked}"
+    ),
+    "question_answered": Words(
+        "Question answered", "Passed on {answer} to Emerge's question, in the session {subject}"
+    ),
+    "session_reset": Words("Session reset", "Reset the session {subject}", "{cleared}"),
+}
+_RISKS = {
+    "risk_added": Words("Risk raised", "Raised the risk {subject}", "{text}"),
+    "risk_updated": Words("Risk handled, snoozed or reopened", "{risk_verb} {subject}", "{reason}"),
+}
+_DELTAS = {
+    "delta_reconciled": Words(
+        "Delta reconciled", "Found that delta {delta}{of}{subject} {finding}"
+    ),
+}
 _CONNECTORS = {
     "notes_changed": Words("Notes changed", "Changed the notes of {subject}"),
     "panel_injected": Words("Panel added", "Added the panel {panel} to {subject}"),
@@ -129,6 +158,9 @@ _PEOPLE = {
 _GROUPS = [
     ("Intents", _INTENTS, "/intents/"),
     ("Pipelines", _PIPELINES, "/intents/"),
+    ("Sessions", _SESSIONS, "/sessions/summary?session_id="),
+    ("Risks", _RISKS, "/sessions/risks?risk="),
+    ("Deltas", _DELTAS, "/intents/"),
     ("Connectors", _CONNECTORS, "/connectors/"),
     ("Action queue", _ACTIONS, ""),
     ("Watchers", _WATCHERS, ""),
@@ -221,4 +253,11 @@ _DERIVED: dict[str, Callable[[Data], str]] = {
     "if_nobody": lambda d: "" if d["subject"] else "someone who is not a user",
     "thresholds": _thresholds,
     "rights": _rights,
+    "ended_by": lambda d: _ENDINGS.get(d["reason"], str(d["reason"])),
+    "unasked": lambda d: ", which was full" if d["trigger"] == "auto" else "",
+    "cleared": lambda d: "Its deltas and risks were cleared too" if d["full"] else "",
+    "risk_verb": lambda d: f"{_RISK_VERBS[d['status']]} the risk",
+    "of": lambda d: " of " if d["subject"] else "",
+    "finding": lambda d: _FINDINGS[d["outcome"]],
+    "answer": lambda d: _ANSWERS.get(d["action"], "no answer"),
 }

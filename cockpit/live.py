@@ -1,7 +1,8 @@
 """The WebSocket that tells open pages when to draw themselves again.
 
-It carries only the id of the newest event and a stamp of the connectors' files. A page then fetches
-its own address, so it catches up the same way after one event, a burst or a restart.
+It carries only the id of the newest event, and stamps of the connectors' files and of the agents'
+activity. A page then fetches its own address, so it catches up the same way after one event, a
+burst or a restart.
 """
 
 import asyncio
@@ -11,11 +12,13 @@ import logging
 from contextlib import suppress
 
 from channels.generic.websocket import AsyncWebsocketConsumer
-from django.db import DatabaseError
+from django.db import DatabaseError, connection
 
 from cockpit import file_scan
 from cockpit.stream import latest_event_id, read
 from journal.fanout import hub
+from pipelines.models import Run
+from plugin.models import Injection, ToolUse
 
 logger = logging.getLogger(__name__)
 
@@ -24,6 +27,21 @@ _HEARTBEAT_S = 10.0
 # What another process writes is not announced here, and is found by looking.
 _LOOK_S = 0.25
 _GATHER_S = 0.2
+_NEWEST = "SELECT " + ", ".join(
+    f"(SELECT MAX(id) FROM {model._meta.db_table})" for model in (Run, ToolUse, Injection)
+)
+
+
+def activity_stamp() -> str:
+    """It changes with each run, tool call and injection, most of which leave no event."""
+    with connection.cursor() as cursor:
+        cursor.execute(_NEWEST)
+        return "-".join(str(newest or 0) for newest in cursor.fetchone())
+
+
+def _news() -> str:
+    stamps = {"files": file_scan.latest().stamp, "activity": activity_stamp()}
+    return json.dumps({"last_event_id": latest_event_id(), **stamps})
 
 
 class LiveSocket(AsyncWebsocketConsumer):
@@ -67,15 +85,14 @@ class OpenPages:
                 if beat := loop.time() >= next_beat:
                     next_beat = loop.time() + _HEARTBEAT_S
                 try:
-                    await self._tell(await read(latest_event_id), again=beat)
+                    await self._tell(await read(_news), again=beat)
                 except DatabaseError:
                     logger.exception("The event log could not be read")
                 await asyncio.sleep(_GATHER_S)
         finally:
             unsubscribe()
 
-    async def _tell(self, latest: int, *, again: bool) -> None:
-        message = json.dumps({"last_event_id": latest, "files": file_scan.latest().stamp})
+    async def _tell(self, message: str, *, again: bool) -> None:
         for socket in list(self._sockets):
             if again or socket.told != message:
                 socket.told = message

@@ -68,3 +68,22 @@ class Action(models.Model):
     @property
     def action_id(self) -> str:
         return f"{self.submission}:{self.position}" if self.submission else ""
+
+
+class SessionSummary(models.Model):
+    """One session with its subagents, whether or not hooks saw it. `session_list` keeps it."""
+
+    session = models.CharField(max_length=200, unique=True)
+    folder = models.TextField(blank=True)
+    started_at = models.DateTimeField(default=timezone.now)
+    seen_at = models.DateTimeField(default=timezone.now, db_index=True)
+    # How many it has, and between which ids, so that finding them reads no other part of history.
+    runs = models.PositiveBigIntegerField(default=0)
+    first_run = models.BigIntegerField(null=True)
+    last_run = models.BigIntegerField(null=True)
+    spans = models.PositiveBigIntegerField(default=0)
+    first_span = models.BigIntegerField(null=True)
+    last_span = models.BigIntegerField(null=True)
+
+    def __str__(self) -> str:
+        return self.session

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 
-from django.db.models import Model, QuerySet
+from django.db.models import CharField, Model, QuerySet, Value
+from django.db.models.functions import Concat
 
 from cockpit import file_scan
 from journal.models import Job, JobState
 from pipelines.models import Run, RunOutcome, Version
+from plugin.models import Risk
 from policy import settings_file
 from policy.models import Transition
 
@@ -18,6 +20,7 @@ class Needs:
     """The newest few of each kind."""
 
     unknown_writes: list[Run]
+    risks: list[Risk]
     versions: list[Version]
     demotions: list[Transition]
     dead_jobs: list[Job]
@@ -37,6 +40,9 @@ class Needs:
 
 def needs() -> Needs:
     lost = Run.objects.filter(outcome=RunOutcome.UNKNOWN).exclude(intent=None)
+    # An unknown write is listed already, and resolving it handles its risk.
+    causes = lost.values(cause=Concat(Value("run:"), "pk", output_field=CharField()))
+    risks = Risk.objects.open().exclude(cause__in=causes)
     held = Version.objects.waiting()
     # A suspended version is listed already, with the same cause.
     suspended = held.exclude(suspended_reason="").values("intent")
@@ -45,12 +51,14 @@ def needs() -> Needs:
     problems = [*filter(None, [settings_file.take_up()]), *file_scan.latest().problems]
     kinds: dict[str, QuerySet[Model]] = {
         "unknown_writes": lost,
+        "risks": risks,
         "versions": held,
         "demotions": demoted,
         "dead_jobs": dead,
     }
     return Needs(
         list(lost.select_related("intent").order_by("-pk")[:MOST_OF_A_KIND]),
+        list(risks.order_by("-pk")[:MOST_OF_A_KIND]),
         list(held.select_related("intent").order_by("-pk")[:MOST_OF_A_KIND]),
         list(demoted.select_related("intent").order_by("-pk")[:MOST_OF_A_KIND]),
         list(dead.order_by("-pk")[:MOST_OF_A_KIND]),

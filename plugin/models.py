@@ -84,9 +84,19 @@ class ToolUse(models.Model):
     summary = models.TextField(blank=True)
     has_side_effects = models.BooleanField()
     state = models.CharField(max_length=16, choices=UseState, default=UseState.STARTED)
-    # The digest of the question that a person was asked before it could run.
+    # The digest of the question that the client was told to ask, and whether it then did.
     question = models.CharField(max_length=64, blank=True)
+    prompted = models.BooleanField(default=False)
     at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    class Meta:
+        indexes = [
+            models.Index(
+                fields=["session", "agent", "at"],
+                condition=~models.Q(agent=models.F("session")),
+                name="uses_by_subagents",
+            )
+        ]
 
     def __str__(self) -> str:
         return f"{self.tool} {self.summary}"
@@ -141,7 +151,8 @@ class Delta(models.Model):
                 fields=["session", "id"],
                 condition=~models.Q(level="peripheral"),
                 name="changes_of_session",
-            )
+            ),
+            models.Index(fields=["id"], condition=~models.Q(level="peripheral"), name="changes"),
         ]
 
     def __str__(self) -> str:
@@ -186,7 +197,10 @@ class Risk(models.Model):
     objects = RiskQuerySet.as_manager()
 
     class Meta:
-        indexes = [models.Index(fields=["handled_at", "session"], name="risks_open")]
+        indexes = [
+            models.Index(fields=["handled_at", "session"], name="risks_open"),
+            models.Index(fields=["session", "id"], name="risks_of_session"),
+        ]
 
     def __str__(self) -> str:
         return f"r{self.pk}"

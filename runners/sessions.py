@@ -2,17 +2,21 @@
 
 import threading
 import time
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from django.db import transaction
 
+from journal.errors import ConflictError
 from journal.redaction import holds_secret, secrets_in
 from runners.models import SavedName, Session
 from runners.places import Place
 from runners.process import KernelProcess
 from runners.replies import Reply
+
+Status = Literal["busy", "idle", "ended"]
 
 
 @dataclass(frozen=True)
@@ -156,7 +160,7 @@ def end(caller: str) -> None:
 def evict(idle_s: float, *, of: str | None = None) -> None:
     """End the kernels that have been idle for this long."""
     for key, kernel in _kernels.copy().items():
-        meant = of is None or f"{key[0]}/".startswith(f"{of}/")
+        meant = of is None or _belongs(key[0], of)
         if meant and kernel.lock.acquire(blocking=False):
             try:
                 if not kernel.process or time.monotonic() - kernel.process.used_at >= idle_s:
@@ -164,3 +168,36 @@ def evict(idle_s: float, *, of: str | None = None) -> None:
                     _kernels.pop(key, None)
             finally:
                 kernel.lock.release()
+
+
+def status_of(session: Session) -> Status:
+    kernel = _kernels.get((session.caller, session.profile, Path(session.folder)))
+    if kernel and kernel.lock.locked():
+        return "busy"
+    return "idle" if kernel and (process := kernel.process) and process.usable else "ended"
+
+
+def reset(caller: str) -> None:
+    """End the kernels of a caller and of its subagents, and forget their names. All or none."""
+    with ExitStack() as held:
+        # No kernel may start from the saved names while they are being forgotten.
+        with _kernels_lock:
+            meant = {key: k for key, k in _kernels.copy().items() if _belongs(key[0], caller)}
+            for (_, _, folder), kernel in meant.items():
+                if not kernel.lock.acquire(blocking=False):
+                    raise ConflictError(
+                        f"Code is still running in this session's kernel in {folder}, so nothing "
+                        "was reset. Try again once it has finished."
+                    )
+                held.callback(kernel.lock.release)
+            near = Session.objects.filter(caller__startswith=caller)
+            own = [session for session in near if _belongs(session.caller, caller)]
+            SavedName.objects.filter(session__in=own).delete()
+            for key in meant:
+                _kernels.pop(key, None)
+        for kernel in meant.values():
+            kernel.end()
+
+
+def _belongs(agent: str, caller: str) -> bool:
+    return f"{agent}/".startswith(f"{caller}/")

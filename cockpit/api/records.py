@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
-from django.db.models import QuerySet
+from django.db.models import Prefetch, QuerySet
 from django.http import HttpRequest
 from ninja import Query, Router
 from pydantic import BaseModel, Field
@@ -14,13 +14,17 @@ from cockpit.api.intents import TransitionEntry
 from cockpit.api.jobs import JobEntry
 from cockpit.intent_search import Search
 from cockpit.needs import needs
+from cockpit.scopes import CALL_COUNT, Scope
 from connectors.catalog import IntentEntry, VersionEntry, entries_of
-from pipelines.models import Run, RunKind, Span, SpanState, Version
+from pipelines.models import CallState, Run, RunKind, Span, SpanCall, SpanState, Version
+from plugin.state import RiskEntry
 from policy.models import Intent
 
 router = Router(tags=["records"])
 
 PageSize = Annotated[int, Field(ge=1, le=1000)]
+
+_MOST_CALLS, _LONGEST = 100, 8000
 
 
 class RunEntry(BaseModel):
@@ -68,6 +72,33 @@ class VersionRecord(VersionEntry):
         return cls.model_validate(vars(version) | dict(VersionEntry.of(version)) | more)
 
 
+class CallEntry(BaseModel):
+    """Redacted. A text of over 8,000 characters is cut."""
+
+    seq: int
+    tool_name: str
+    state: CallState
+    input: Any
+    output: Any
+    error: str
+    ts_ms: int
+
+    @classmethod
+    def of(cls, call: SpanCall, seq: int) -> "CallEntry":
+        named = {"seq": seq, "tool_name": call.tool, "ts_ms": epoch_ms(call.at)}
+        return cls.model_validate(
+            vars(call) | named | {"input": _cut(call.input), "output": _cut(call.output)}
+        )
+
+
+def _cut(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _cut(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_cut(item) for item in value]
+    return f"{value[:_LONGEST]}…" if isinstance(value, str) and len(value) > _LONGEST else value
+
+
 class SpanEntry(BaseModel):
     span_id: str
     intent_signature: str
@@ -77,19 +108,29 @@ class SpanEntry(BaseModel):
     result_summary: dict[str, Any]
     opened_at_ms: int
     closed_at_ms: int | None
+    obstacle: str = Field(description="Why its calls may not be all that was done in it")
+    call_count: int
+    calls: list[CallEntry] = Field(description="The first 100")
 
     @classmethod
-    def of(cls, span: Span) -> "SpanEntry":
-        return cls(
-            span_id=str(span),
-            intent_signature=span.signature,
-            session_id=span.session,
-            outcome=SpanState(span.state),
-            args=span.args,
-            result_summary=span.result_summary,
-            opened_at_ms=epoch_ms(span.opened_at),
-            closed_at_ms=epoch_ms(span.closed_at) if span.closed_at else None,
-        )
+    def each(cls, spans: QuerySet[Span], limit: int) -> list["SpanEntry"]:
+        """The newest first."""
+        first = Prefetch("calls", SpanCall.objects.order_by("pk")[:_MOST_CALLS], to_attr="first")
+        found = spans.annotate(call_count=CALL_COUNT).prefetch_related(first).order_by("-pk")
+        return [cls._of(span, vars(span)["first"]) for span in found[:limit]]
+
+    @classmethod
+    def _of(cls, span: Span, calls: list[SpanCall]) -> "SpanEntry":
+        named = {
+            "span_id": str(span),
+            "intent_signature": span.signature,
+            "session_id": span.session,
+            "outcome": span.state,
+            "opened_at_ms": epoch_ms(span.opened_at),
+            "closed_at_ms": epoch_ms(span.closed_at) if span.closed_at else None,
+            "calls": [CallEntry.of(call, seq) for seq, call in enumerate(calls)],
+        }
+        return cls.model_validate(vars(span) | named)
 
 
 class Demotion(TransitionEntry):
@@ -100,6 +141,7 @@ class NeedsYou(BaseModel):
     """The newest five of each kind. `counts` has the totals."""
 
     unknown_writes: list[RunEntry]
+    risks: list[RiskEntry]
     versions: list[VersionRecord]
     demotions: list[Demotion]
     dead_jobs: list[JobEntry]
@@ -131,7 +173,7 @@ class Versions(Success):
 class Among(BaseModel):
     intent: str = ""
     intent_prefix: str = ""
-    session_id: str = ""
+    session_id: str = Field("", description="A session takes in its subagents")
     since_ms: int = Field(0, ge=0, lt=10**14)
     limit: PageSize = 100
 
@@ -140,7 +182,6 @@ class Among(BaseModel):
         wanted = {
             signature: self.intent.lower(),
             f"{signature}__startswith": self.intent_prefix.lower(),
-            "session": self.session_id,
             f"{time}__gte": since,
         }
         return {lookup: value for lookup, value in wanted.items() if value}
@@ -169,6 +210,7 @@ def overview(request: HttpRequest) -> Overview:
     return Overview(
         needs=NeedsYou(
             unknown_writes=[RunEntry.of(run) for run in found.unknown_writes],
+            risks=[RiskEntry.of(risk) for risk in found.risks],
             versions=[VersionRecord.in_full(version) for version in found.versions],
             demotions=[
                 Demotion(**dict(TransitionEntry.of(move)), intent_signature=str(move.intent))
@@ -204,21 +246,20 @@ def versions(
 @router.get("/control-plane/exec-events", response=Runs)
 def code_runs(request: HttpRequest, among: Query[AmongRuns]) -> Runs:
     """Runs of the agent's code, newest first."""
-    return _runs(Run.objects.filter(kind=RunKind.CODE), among)
+    return _runs(Scope.of(among.session_id).runs().filter(kind=RunKind.CODE), among)
 
 
 @router.get("/control-plane/pipeline-events", response=Runs)
 def pipeline_runs(request: HttpRequest, among: Query[AmongRuns]) -> Runs:
     """Runs of pipelines, with their shadow runs, newest first."""
-    return _runs(Run.objects.exclude(kind=RunKind.CODE), among)
+    return _runs(Scope.of(among.session_id).runs().exclude(kind=RunKind.CODE), among)
 
 
 @router.get("/control-plane/spans", response=Spans)
 def spans(request: HttpRequest, among: Query[Among]) -> Spans:
-    """Spans, newest first."""
-    found = Span.objects.filter(**among.conditions("signature", "opened_at"))
-    found = found.exclude(state=SpanState.ASKED).order_by("-pk")[: among.limit]
-    return Spans(spans=[SpanEntry.of(span) for span in found])
+    """Spans with their tool calls, newest first."""
+    found = Scope.of(among.session_id).spans().filter(**among.conditions("signature", "opened_at"))
+    return Spans(spans=SpanEntry.each(found, among.limit))
 
 
 @router.get("/control-plane/span-candidates", response=SpanCandidates)

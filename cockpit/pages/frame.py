@@ -30,6 +30,7 @@ Context = Mapping[str, Any]
 SCREENS = [
     ("/", "Overview"),
     ("/intents", "Intents"),
+    ("/sessions", "Sessions"),
     ("/connectors", "Connectors"),
     ("/queue", "Action queue"),
     ("/watchers", "Watchers"),

@@ -10,6 +10,7 @@ from django.urls import path
 from cockpit import decisions
 from cockpit.pages.frame import Context, screen
 from cockpit.pages.running import run_forms
+from cockpit.scopes import CALL_COUNT, Scope
 from connectors.catalog import entries_of
 from journal.errors import NotFoundError
 from pipelines import edits, files
@@ -20,7 +21,7 @@ from policy.lifecycle import Stage
 from policy.models import Intent
 from policy.signatures import Signature
 
-_RUNS, _MOVES, _VERSIONS, _UNKNOWN = 10, 10, 8, 10
+_RUNS, _SPANS, _MOVES, _VERSIONS, _UNKNOWN = 10, 5, 10, 8, 10
 # How much of a version's source and YAML its intent's page shows. Its own page shows all.
 _EXCERPT, _WHOLE = 4000, 2**20
 
@@ -74,6 +75,7 @@ def intent(request: HttpRequest, name: str) -> Context:
     listed = Paginator(found.versions.order_by("-pk").defer("source", "template"), _VERSIONS)
     stages, stage = list(Stage), Stage(found.stage)
     children = Intent.objects.filter(part_of__composite=found).order_by("part_of__position")
+    spans = Scope.of("").spans().filter(signature=found.signature).annotate(call_count=CALL_COUNT)
     return {
         "intent": entries[0],
         "signature": signature,
@@ -89,6 +91,7 @@ def intent(request: HttpRequest, name: str) -> Context:
         "review": Review.of(current[0], _EXCERPT) if current else None,
         "page": listed.get_page(request.GET.get("page")),
         "run_forms": run_forms(found, current),
+        "spans": list(spans.order_by("-pk")[:_SPANS]),
         "moves": list(found.transitions.order_by("-pk")[:_MOVES]),
         **_runs(found, request.GET.get("before", "")),
     }

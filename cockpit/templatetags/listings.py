@@ -23,7 +23,8 @@ _CHANGES = {"+": "added", "-": "removed", "@": "gap"}
 def source(text: str, language: str = "text", label: str = "Code", most: int = _LONGEST) -> Any:
     """Cut after `most` characters. Markup would multiply the weight of a long text."""
     html = shown = visible(text[:most].replace("\r\n", "\n"))
-    if len(shown) <= _LONGEST and len(marked := _highlighted(shown, language)) <= _HEAVIEST:
+    worth_marking = language != "text" and len(shown) <= _LONGEST
+    if worth_marking and len(marked := _highlighted(shown, language)) <= _HEAVIEST:
         html = marked
     return {"html": html, "label": label, "cut": len(text) - most}
 

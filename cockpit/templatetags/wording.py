@@ -86,20 +86,20 @@ def stage_meaning(stage: str) -> str:
 
 @register.simple_tag
 def stage_badge(stage: str) -> SafeString:
-    return _badge(stage, stage_word(stage)) + format_html(' <span class="jargon">{}</span>', stage)
+    return badge(stage, stage_word(stage)) + format_html(' <span class="jargon">{}</span>', stage)
 
 
 @register.simple_tag
 def version_badge(standing: str) -> SafeString:
-    return _badge(*_VERSION_WORDS[standing])
+    return badge(*_VERSION_WORDS[standing])
 
 
 @register.simple_tag
 def outcome_badge(outcome: str | bool) -> SafeString:
-    return _badge(*_OUTCOME_WORDS[outcome])
+    return badge(*_OUTCOME_WORDS[outcome])
 
 
-def _badge(kind: str, words: str) -> SafeString:
+def badge(kind: str, words: str) -> SafeString:
     return format_html('<span class="state {}">{}</span>', kind, words)
 
 
@@ -146,7 +146,8 @@ def cause(suspended_reason: str) -> str:
 @register.filter
 def pairs(values: dict[str, Any] | None) -> str:
     values = values or {}
-    return " ".join(f"{name}={json.dumps(v, ensure_ascii=False)}" for name, v in values.items())
+    text = " ".join(f"{name}={json.dumps(v, ensure_ascii=False)}" for name, v in values.items())
+    return text.encode(errors="backslashreplace").decode()
 
 
 @register.filter

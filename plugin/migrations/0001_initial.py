@@ -77,8 +77,18 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("question", models.CharField(blank=True, max_length=64)),
+                ("prompted", models.BooleanField(default=False)),
                 ("at", models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
             ],
+            options={
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("agent", models.F("session")), _negated=True),
+                        fields=["session", "agent", "at"],
+                        name="uses_by_subagents",
+                    )
+                ],
+            },
         ),
         migrations.CreateModel(
             name="Delta",
@@ -135,7 +145,12 @@ class Migration(migrations.Migration):
                         condition=models.Q(("level", "peripheral"), _negated=True),
                         fields=["session", "id"],
                         name="changes_of_session",
-                    )
+                    ),
+                    models.Index(
+                        condition=models.Q(("level", "peripheral"), _negated=True),
+                        fields=["id"],
+                        name="changes",
+                    ),
                 ],
             },
         ),
@@ -184,7 +199,10 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
-                "indexes": [models.Index(fields=["handled_at", "session"], name="risks_open")],
+                "indexes": [
+                    models.Index(fields=["handled_at", "session"], name="risks_open"),
+                    models.Index(fields=["session", "id"], name="risks_of_session"),
+                ],
             },
         ),
     ]

@@ -25,6 +25,14 @@ PAGES = [
     "/intents/c0.read.task0",
     "/intents/versions/1",
     "/intents/runs/1",
+    "/sessions",
+    "/sessions/summary?session_id=s0",
+    "/sessions/runs?session_id=s0",
+    "/sessions/calls?session_id=s0",
+    "/sessions/spans",
+    "/sessions/deltas",
+    "/sessions/risks",
+    "/sessions/context?session_id=s0&prompt=task",
     "/connectors",
     "/connectors/c0",
     "/queue",
@@ -33,6 +41,42 @@ PAGES = [
     "/jobs",
     "/settings",
 ]
+# A session for every four intents, each with a stretch of the runs. The pages show the oldest.
+_SESSIONS = """
+import os
+from django.db import transaction
+from django.utils import timezone
+from cockpit.models import SessionSummary
+from pipelines.models import Run, Span
+from plugin import conversations
+from plugin.models import Delta, Injection, Risk, ToolUse
+
+with transaction.atomic():
+    for n in range(count // 4):
+        name, first, last = f"s{n}", n * runs + 1, (n + 1) * runs
+        who = {"session": name, "agent": name}
+        conversations.seen(name, os.getcwd())
+        Run.objects.filter(pk__range=(first, last)).update(session=name)
+        SessionSummary.objects.filter(session=name).update(
+            runs=runs, first_run=first, last_run=last
+        )
+        for _ in range(2):
+            Span.objects.create(signature=f"c0.read.task{n}", session=name, state="success")
+        ToolUse.objects.bulk_create(
+            ToolUse(
+                call_id=f"{name}-{k}", tool="Bash", state="done", has_side_effects=False,
+                session=name, agent=name if k % 4 else f"{name}/helper",
+            )
+            for k in range(40)
+        )
+        Delta.objects.bulk_create(
+            Delta(message="It ran", level="peripheral" if k % 10 else "core_critical", **who)
+            for k in range(20)
+        )
+        Injection.objects.create(event="UserPromptSubmit", text="Emerge connectors: c0", **who)
+        handled = None if n < 20 else timezone.now()
+        Risk.objects.create(session=name, text="It failed", handled_at=handled)
+"""
 
 
 def page_checks(many, rounds):
@@ -72,4 +116,7 @@ def page_checks(many, rounds):
 def started_with(count, stack):
     daemon = Daemon(stack.enter_context(tempfile.TemporaryDirectory(prefix="emerge-bench-")))
     history.fill(daemon, count, runs=RUNS_EACH)
+    script = f"exec({_SESSIONS!r}, dict(count={count}, runs={4 * RUNS_EACH}))"
+    filled = daemon.manage("shell", "-v0", "-c", script)
+    assert filled.returncode == 0, filled.stderr
     return stack.enter_context(daemon)

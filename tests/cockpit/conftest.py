@@ -3,6 +3,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from cockpit import file_scan
 from tests.conftest import require
+from tests.plugin.session import Session
 
 expect.set_options(timeout=30_000)
 
@@ -34,3 +35,10 @@ def complaints(page):
     page.on("console", lambda message: message.type == "error" and heard.append(message.text))
     page.on("pageerror", heard.append)
     return heard
+
+
+@pytest.fixture
+def session(daemon, tmp_path):
+    """A Claude Code session on the shared daemon, with a project and a connector of its own."""
+    with Session(daemon, tmp_path) as started:
+        yield started

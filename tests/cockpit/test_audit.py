@@ -15,6 +15,8 @@ from tests.daemon import REPOSITORY
 
 pytestmark = pytest.mark.django_db
 
+PACKAGES = ["cockpit", "connectors", "emerge_site", "journal", "pipelines", "plugin", "policy"]
+
 
 def found(client, **search):
     return [event["subject"] for event in client.get("/api/audit", search).json()["events"]]
@@ -23,7 +25,7 @@ def found(client, **search):
 def recorded_kinds():
     """Each text that the source gives as a kind, directly or through a helper."""
     position = {"events.record": 0, "_record": 0, "_log": 0, "_set_state": 2, "_finish": 2}
-    for package in ("cockpit", "connectors", "emerge_site", "journal", "pipelines", "policy"):
+    for package in PACKAGES:
         for file in (REPOSITORY / package).rglob("*.py"):
             if "events.record(" not in (source := file.read_text()):
                 continue

@@ -5,10 +5,14 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from journal.models import Job
-from pipelines.models import Run, Version
+from pipelines.models import Run, Span, SpanCall, Version
+from plugin import conversations, deltas, risks
+from plugin.models import Injection, ToolUse
 from policy import registry
 from policy.lifecycle import Outcome, Stage
 from policy.signatures import Signature
+from runners.models import Session
+from tests.daemon import REPOSITORY
 
 pytestmark = pytest.mark.django_db
 
@@ -39,33 +43,67 @@ def add(numbers):
             )
             texts = dict.fromkeys(["code", "stdout", "result", "error"], HEAVY)
             Run.objects.create(
-                intent=owner, kind="code", outcome="unknown", args={"a": HEAVY}, **texts
+                intent=owner,
+                session="first",
+                kind="code",
+                outcome="unknown",
+                args={"a": HEAVY},
+                **texts,
             )
+        for session in ("first", f"s{number}"):
+            add_to_session(session, number)
 
 
-@pytest.mark.parametrize(
-    "address",
-    [
-        "/",
-        "/intents",
-        "/intents?q=shop&show=waiting&sort=runs",
-        "/intents/shop.read.first",
-        "/intents/shop.workflow.n0",
-        "/intents/versions/{version}",
-        "/intents/runs/{run}",
-    ],
-)
-def test_a_page_makes_a_fixed_number_of_queries_and_weighs_under_150_kb(client, address):
-    def queries():
-        url = address.format(version=Version.objects.last().pk, run=Run.objects.last().pk)
+def add_to_session(session, number):
+    conversations.seen(session, str(REPOSITORY))
+    agent, given = f"{session}/a{number}", {"command": HEAVY}
+    span = Span.objects.create(signature="shop.read.first", session=agent, state="open", args=given)
+    texts = {"tool": HEAVY, "input": given, "output": given, "error": HEAVY}
+    SpanCall.objects.create(span=Span.objects.first(), call_id=str(span), **texts)
+    who = {"session": session, "agent": agent}
+    ToolUse.objects.create(call_id=str(span), summary=HEAVY, has_side_effects=True, **who)
+    Injection.objects.create(event="UserPromptSubmit", text=HEAVY[:2000], **who)
+    risks.add(session, HEAVY[:2000], delta=deltas.add(agent, HEAVY, change=True))
+    entry = {"literal": "1", "repeatable": False, "source": ""}
+    Session.objects.create(caller=agent).names.create(name=HEAVY, entry=entry)
+
+
+TABS = ["runs", "calls", "spans", "deltas", "risks"]
+ADDRESSES = [
+    "/",
+    "/intents",
+    "/intents?q=shop&show=waiting&sort=runs",
+    "/intents/shop.read.first",
+    "/intents/shop.workflow.n0",
+    "/intents/versions/{version}",
+    "/intents/runs/{run}",
+    "/sessions",
+    *(f"/sessions/{tab}" for tab in TABS),
+    *(f"/sessions/{tab}?session_id=first" for tab in ["summary", *TABS]),
+    "/sessions/spans/{span}",
+    "/sessions/spans/calls/{call}",
+]
+
+
+def test_a_page_makes_a_fixed_number_of_queries_and_weighs_under_150_kb(client):
+    def queries(address):
+        url = address.format(
+            version=Version.objects.last().pk,
+            run=Run.objects.last().pk,
+            span=Span.objects.first(),
+            call=SpanCall.objects.last().pk,
+        )
         with CaptureQueriesContext(connection) as asked:
             page = client.get(url)
-        assert page.status_code == 200
-        assert len(page.content) < 150_000
+        assert page.status_code == 200, url
+        assert len(page.content) < 150_000, url
         return len(asked)
 
     add(range(2))
-    few = queries()
+    few = {address: queries(address) for address in ADDRESSES}
     add(range(2, 30))
 
-    assert queries() == few <= 30
+    assert {address: queries(address) for address in ADDRESSES} == few
+    assert {address: count for address, count in few.items() if count > 32} == {}
+    # A preview asks for one more thing or two, depending on what the agent would be told.
+    assert queries("/sessions/context") <= queries("/sessions/context?session_id=first") <= 50

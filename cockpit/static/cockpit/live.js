@@ -164,7 +164,9 @@ function connect() {
     showState();
     const news = JSON.parse(message.data);
     const latest = `${news.last_event_id} ${news.files}`;
-    if (latest !== drawn) refresh();
+    // Only a page that shows tool calls or runs follows each of them.
+    const activity = document.querySelector("[data-activity]")?.dataset.activity ?? news.activity;
+    if (latest !== drawn || activity !== news.activity) refresh();
     drawn = latest;
   };
 }
