@@ -7,6 +7,7 @@ import click
 
 from emerge_site.cli.client import DaemonClient
 from emerge_site.cli.printing import as_text, json_option, say, say_json
+from policy.signatures import Signature
 
 _LATEST = 5
 _LONGEST = 240
@@ -17,12 +18,12 @@ _LONGEST = 240
 @json_option
 def explain(intent: str, as_json: bool) -> None:
     """Show what an intent still needs, and its latest versions, moves, runs and spans."""
-    client = DaemonClient.find()
+    signature, client = Signature.parse(intent), DaemonClient.find()
+    name = str(signature)
     # This one takes up hand edits, and refuses an unknown intent.
-    versions = client.get("/api/pipelines/versions", intent=intent, limit=_LATEST)["versions"]
-    history = client.get("/api/control-plane/intent-history", intent=intent, limit=_LATEST)
-    name = history["intent_signature"]
-    report = client.get("/api/policy", connector=name.partition(".")[0])
+    versions = client.get("/api/pipelines/versions", intent=name, limit=_LATEST)["versions"]
+    history = client.get("/api/control-plane/intent-history", intent=name, limit=_LATEST)
+    report = client.get("/api/policy", connector=signature.connector)
 
     def latest(route: str) -> dict[str, Any]:
         return client.get(f"/api/control-plane/{route}", intent=name, limit=_LATEST)

@@ -4,14 +4,14 @@ import hashlib
 import os
 import re
 from pathlib import Path
-from urllib.parse import quote
 
 import click
 
 from emerge_site import environment
 from emerge_site.cli.client import DaemonClient
 from emerge_site.cli.printing import json_option, say, say_json
-from journal.errors import ConflictError, EmergeError
+from journal.errors import ConflictError, EmergeError, NotFoundError
+from policy.signatures import CONNECTOR
 
 _OPENING = b"---\n"
 _SEAL = re.compile(rb"# Written by `emerge plugin persona`\. Checksum: (\w+)\n")
@@ -20,17 +20,19 @@ _SEAL = re.compile(rb"# Written by `emerge plugin persona`\. Checksum: (\w+)\n")
 @click.command()
 @click.argument("connector")
 @click.option("--user", is_flag=True, help="For all your projects, and not only this one.")
-@click.option("--out", type=click.Path(path_type=Path), help="A file, or a folder that exists.")
+@click.option("--out", default="", metavar="PATH", help="A file ending in .md, or else a folder.")
 @click.option("--no-examples", is_flag=True, help="Leave out recorded arguments and results.")
 @click.option("--overwrite", is_flag=True, help="Replace a file that a person made or edited.")
 @json_option
 def persona(
-    connector: str, user: bool, out: Path | None, no_examples: bool, overwrite: bool, as_json: bool
+    connector: str, user: bool, out: str, no_examples: bool, overwrite: bool, as_json: bool
 ) -> None:
     """Write a subagent that does a connector's work through its stable pipelines."""
     if user and out:
         raise click.UsageError("Give --user or --out, not both.")
-    route = f"/api/connectors/{quote(os.fsencode(connector), safe='')}/persona"
+    if not CONNECTOR.fullmatch(connector.lower()):
+        raise NotFoundError(f"{connector!r} is not a connector. `emerge connectors` lists them.")
+    route = f"/api/connectors/{connector}/persona"
     reply = DaemonClient.find().get(route, examples=int(not no_examples))
     path = _destination(f"{reply['name']}.md", user, out)
     _write(path, reply.pop("text").encode(), overwrite)
@@ -48,9 +50,10 @@ def persona(
         say(f"Warning: {warning}", err=True)
 
 
-def _destination(filename: str, user: bool, out: Path | None) -> Path:
+def _destination(filename: str, user: bool, out: str) -> Path:
     if out:
-        return (out / filename if out.is_dir() else out).absolute()
+        # Claude Code loads no other kind of file.
+        return Path.cwd() / (out if out.endswith(".md") else Path(out, filename))
     if user:
         return environment.path("CLAUDE_CONFIG_DIR", Path("~/.claude")) / "agents" / filename
     return Path.cwd() / ".claude/agents" / filename
