@@ -13,7 +13,7 @@ from runners.places import Place
 
 # A long prompt is mostly pasted text, with the request at its start or its end.
 _EACH_END, _MOST_WORDS = 600, 48
-_CANDIDATES = 40
+_CANDIDATES, _COMMON = 20, 300
 # CROSS JOIN keeps the index outermost, so that only the best-ranked rows are ever looked up.
 _STABLE_AND_SERVING = """
 SELECT i.* FROM connectors_search s CROSS JOIN policy_intent i ON i.id = s.rowid
@@ -25,13 +25,33 @@ AND (i.composite OR EXISTS (
 """
 
 
-def stable_matches(prompt: str, place: Place) -> Iterator[Intent]:
+def stable_matches(prompt: str, place: Place) -> list[Intent]:
     """Best first. One shared word is chance, unless it is all of an intent's name."""
-    ends = [prompt[:_EACH_END], prompt[_EACH_END:][-_EACH_END:]]
-    words = {word for end in ends for word in words_of(end)[:_MOST_WORDS]}
-    if not words:
-        return
-    query = " OR ".join(f'"{word}"' for word in sorted(words))
+    start, end = words_of(prompt[:_EACH_END]), words_of(prompt[-_EACH_END:])
+    words = {*start[:_MOST_WORDS], *end[-_MOST_WORDS:]}
+    uses = _uses(words)
+    rare = [word for word, count in uses.items() if count <= _COMMON]
+    # Ranking takes time for each intent that has any of the words, so the rare ones go first.
+    queries = [f"{_any_of(rare)} AND {_any_of(uses)}"] if 0 < len(rare) < len(uses) else []
+    for query in [*queries, _any_of(uses)] if uses else ():
+        if found := list(_matching(query, words, place)):
+            return found
+    return []
+
+
+def _uses(words: Collection[str]) -> dict[str, int]:
+    """How many intents have each word, for those that any has."""
+    marks = ", ".join(["%s"] * len(words))
+    with connection.cursor() as cursor:
+        cursor.execute(f"SELECT term, doc FROM connectors_words WHERE term IN ({marks})", [*words])
+        return dict(cursor.fetchall())
+
+
+def _any_of(words: Iterable[str]) -> str:
+    return "({})".format(" OR ".join(f'"{word}"' for word in words))
+
+
+def _matching(query: str, words: set[str], place: Place) -> Iterator[Intent]:
     for intent in Intent.objects.raw(_STABLE_AND_SERVING, [query, place.key, _CANDIDATES]):
         name = set(words_of(intent.parsed.name))
         shared = words.intersection(" ".join(_columns(intent)).split())

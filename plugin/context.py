@@ -22,7 +22,7 @@ from runners.places import Caller, Place
 BUDGET = 2000
 MOST_MATCHES = 3
 
-_GREETED, _NUDGED = "greeting", "nudge"
+_GREETED, _NUDGED = "greeting", f"{conversations.EVER}nudge"
 _LONGEST_MATCH, _LONGEST_LINE, _LONGEST_JOBS = 300, 220, 350
 # More than these would not fit, however short they are.
 _MOST_ITEMS = 20
@@ -65,14 +65,14 @@ def for_prompt(conversation: Conversation, prompt: str) -> Context:
             f"Emerge: your span for {span.signature} is still open. "
             "Close it with icc_span_close before you start anything else."
         )
-    if place:
-        context.add(_matches(prompt, place))
-    _add_risks(context, session, told)
     if _GREETED not in told:
         _add_greeting(context, place)
+    if place:
+        context.add(_matches(prompt, place, context.room))
+    _add_risks(context, session, told)
     _add_deltas(context, conversation)
     _add_jobs(context, told)
-    if _NUDGED not in told and _works_unseen(session):
+    if conversation.prompts and _NUDGED not in told and _works_unseen(session):
         context.add(_NUDGE, [_NUDGED])
     return context
 
@@ -100,12 +100,11 @@ def _place_of(conversation: Conversation) -> Place | None:
 
 def _add_greeting(context: Context, place: Place | None) -> None:
     parts = [connector_index(), reflection(place) if place else ""]
-    greeting = "\n".join(filter(None, parts))
-    if not greeting or context.add(greeting):
-        context.keys.append(_GREETED)
+    context.add("\n".join(filter(None, parts)))
+    context.keys.append(_GREETED)
 
 
-def _matches(prompt: str, place: Place) -> str:
+def _matches(prompt: str, place: Place, most: int) -> str:
     lines: list[str] = []
     for intent in index.stable_matches(prompt, place):
         match = search.match_of(intent, place)
@@ -115,7 +114,7 @@ def _matches(prompt: str, place: Place) -> str:
         if len(lines) == MOST_MATCHES:
             break
     heading = "Emerge has stable pipelines that may fit. If one does, call icc_run with its args:"
-    return listed(heading, lines, BUDGET // 2, rest=lambda _: "and more (icc_find)")
+    return listed(heading, lines, most, rest=lambda _: "and more (icc_find)")
 
 
 def _match_line(match: search.Match) -> str:

@@ -13,13 +13,16 @@ from plugin.models import Conversation, Injection, Told, ToolUse, agents_of
 from runners import sessions
 
 KEPT_FOR = timedelta(days=30)
+# Starts the key of what is said only once, even across compaction.
+EVER = "ever:"
 
 
 @transaction.atomic
 def seen(session: str, folder: str) -> Conversation:
     """Any event may be a session's first, since its start can come before the daemon's."""
-    conversation, new = Conversation.objects.select_for_update().get_or_create(session=session)
-    if new or conversation.ended_at:
+    known = Conversation.objects.select_for_update().filter(session=session).first()
+    conversation = known or Conversation(session=session)
+    if known is None or known.ended_at:
         events.record("session_started", subject=session, actor="agent", folder=folder)
     conversation.folder = folder or conversation.folder
     conversation.seen_at, conversation.ended_at = timezone.now(), None
@@ -58,5 +61,5 @@ def is_news(agent: str, key: str) -> bool:
 
 def forget(agent: str) -> None:
     """Its context is gone, so everything is news again."""
-    Told.objects.filter(agent=agent).delete()
+    Told.objects.filter(agent=agent).exclude(key__startswith=EVER).delete()
     Conversation.objects.filter(session=agent).update(deltas_told=0)

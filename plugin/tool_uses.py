@@ -37,8 +37,14 @@ def note_start(caller: Caller, tool: str, given: Mapping[str, Any], *, question:
         [use],
         update_conflicts=True,
         unique_fields=["call_id"],
-        update_fields=["session", "agent", "folder", "state", "question"],
+        update_fields=["session", "agent", "folder", "state", "question", "prompted"],
     )
+
+
+def note_prompt(caller: Caller, question: str) -> None:
+    """The client shows its prompt. Its event names no call, so the question has to."""
+    waiting = ToolUse.objects.filter(session=caller.hooked_session, agent=caller.session)
+    waiting.filter(question=question).update(prompted=True)
 
 
 def note_end(call_id: str, ending: UseState) -> None:
@@ -48,9 +54,11 @@ def note_end(call_id: str, ending: UseState) -> None:
 def caller_of(call_id: str) -> Caller | None:
     """The agent whose PreToolUse carried this id."""
     # Each call to Emerge asks this, and the ORM would take longer than the query.
-    query = "SELECT id, session, agent, folder, question FROM plugin_tooluse WHERE call_id = %s"
+    query = "SELECT * FROM plugin_tooluse WHERE call_id = %s"
     for use in ToolUse.objects.raw(query, [call_id]) if call_id else ():
-        return Caller(use.agent, Path(use.folder), call_id, use.session, use.question)
+        # A client that gave up waiting for the hook has gone on without asking.
+        consent = use.question if use.prompted else ""
+        return Caller(use.agent, Path(use.folder), call_id, use.session, consent)
     return None
 
 

@@ -62,6 +62,8 @@ class Intent(models.Model):
                 condition=models.Q(stage__in=[stage.value for stage in Stage]), name="known_stage"
             )
         ]
+        # The most used of a stage, for a session's first prompt.
+        indexes = [models.Index(fields=["stage", "attempts"], name="intent_by_use")]
 
     def __str__(self) -> str:
         return self.signature

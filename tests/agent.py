@@ -7,18 +7,22 @@ from urllib.parse import quote
 
 import httpx2
 from anyio.from_thread import start_blocking_portal
-from mcp import Client
+from mcp import Client, types
 from mcp.client.streamable_http import streamable_http_client
 
 from tests.daemon import PATIENCE_S
 
 
 class Agent:
-    """One session in one project folder. `mode` is "legacy" (2025-11-25) or "auto" (2026-07-28)."""
+    """One session in one project folder. `mode` is "legacy" (2025-11-25) or "auto" (2026-07-28).
+
+    Its user gives `answer` to each elicitation, and `questions` holds what they were asked.
+    """
 
     def __init__(self, daemon, project=None, *, session=None, mode="auto"):
-        self.daemon, self.project, self._mode = daemon, project or daemon.project, mode
+        self.daemon, self.project, self.mode = daemon, project or daemon.project, mode
         self.session = session or uuid.uuid4().hex
+        self.answer, self.questions = "accept", []
         # A connector that no other test uses.
         self.connector = f"c{uuid.uuid4().hex[:10]}"
 
@@ -35,14 +39,17 @@ class Agent:
             )
             stack.enter_context(self._portal.wrap_async_context_manager(http))
             transport = streamable_http_client(f"{self.daemon.url}/mcp", http_client=http)
-            self.client = stack.enter_context(
-                self._portal.wrap_async_context_manager(Client(transport, mode=self._mode))
-            )
+            client = Client(transport, mode=self.mode, elicitation_callback=self._elicit)
+            self.client = stack.enter_context(self._portal.wrap_async_context_manager(client))
             self._cleanup = stack.pop_all()
         return self
 
     def __exit__(self, *exception):
         self._cleanup.close()
+
+    async def _elicit(self, context, params):
+        self.questions.append(params.message)
+        return types.ElicitResult(action=self.answer, content={})
 
     def ask(self, method, *args, **kwargs):
         """Call any method of the client, such as `ask("read_resource", uri)`."""

@@ -9,5 +9,9 @@ class Migration(migrations.Migration):
         migrations.RunSQL(
             "CREATE VIRTUAL TABLE connectors_search USING fts5(name, about, tokenize = 'ascii')",
             "DROP TABLE connectors_search",
-        )
+        ),
+        migrations.RunSQL(
+            "CREATE VIRTUAL TABLE connectors_words USING fts5vocab(connectors_search, 'row')",
+            "DROP TABLE connectors_words",
+        ),
     ]

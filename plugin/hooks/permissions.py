@@ -6,6 +6,7 @@ from journal import events
 from journal.errors import EmergeError
 from pipelines import edits, plans
 from pipelines.models import Version
+from plugin import consent, tool_uses
 from plugin.hooks import tool_calls
 from plugin.hooks.payloads import PLUGIN_PREFIX, SERVER, Output, Payload
 from plugin.models import UseState
@@ -18,6 +19,8 @@ _RUN_NOTHING = {"icc_find", "icc_span_close", "icc_reconcile"}
 
 
 def requested(payload: Payload) -> Output | None:
+    if question := consent.question_before(payload.tool, payload.tool_input, payload.caller):
+        tool_uses.note_prompt(payload.caller, question.digest)
     return payload.output(decision={"behavior": "allow"}) if _is_harmless(payload) else None
 
 

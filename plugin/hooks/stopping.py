@@ -34,7 +34,8 @@ def stop_failure(payload: Payload) -> None:
 
 def _block_once(payload: Payload, occasion: str, then: str) -> Output | None:
     span = span_log.open_span_of(payload.agent)
-    if span is None or not conversations.is_news(payload.agent, f"{occasion}:{span}"):
+    key = f"{conversations.EVER}{occasion}:{span}"
+    if span is None or not conversations.is_news(payload.agent, key):
         return None
     reason = (
         f"Your Emerge span for {span.signature} is still open. If its task is over, call "

@@ -37,7 +37,7 @@ class Caller:
         (self._argument,) = reply["shortcut"]["args"]
 
     def ping(self):
-        took, result = self._request("ping", {})
+        took, result = self.request("ping", {})
         assert result == {}, result
         return took
 
@@ -72,11 +72,11 @@ class Caller:
     def _tool(self, **arguments):
         meta = {"claudecode/toolUseId": uuid.uuid4().hex}
         params = {"name": "icc_exec", "arguments": arguments, "_meta": meta}
-        took, result = self._request("tools/call", params)
+        took, result = self.request("tools/call", params)
         assert not result.get("isError"), result
         return took, result["structuredContent"]
 
-    def _request(self, method, params):
+    def request(self, method, params):
         body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode()
         started = time.perf_counter()
         self._connection.request("POST", "/mcp", body, self._headers)

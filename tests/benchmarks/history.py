@@ -41,14 +41,35 @@ Event.objects.bulk_create(
 )
 """
 
+_ALL_STABLE = """
+from pipelines.models import Version
+from policy.models import Intent
 
-def fill(daemon, count, runs=RUNS_EACH):
+Intent.objects.update(stage="stable")
+Version.objects.bulk_create(
+    Version(
+        intent=intent, digest=f"{intent.pk:064}", origin="person", state="active",
+        source="def run_read(metadata, args): return [1]",
+        metadata_text=f"intent_signature: {intent}",
+    )
+    for intent in Intent.objects.filter(versions=None)
+)
+"""
+
+
+def make_all_stable(daemon):
+    """Give each intent of a running daemon a stable pipeline."""
+    finished = daemon.manage("shell", "-v0", "-c", f"exec({_ALL_STABLE!r}, {{}})")
+    assert finished.returncode == 0, finished.stderr
+
+
+def fill(daemon, count, runs=RUNS_EACH, pipelines=None):
     """Before its first start, give a daemon intents with runs, and some of them pipelines."""
     script = f"exec({_ROWS!r}, dict(count={count}, runs={runs}))"
     for command in (["migrate"], ["shell", "-v0", "-c", script]):
         finished = daemon.manage(*command)
         assert finished.returncode == 0, finished.stderr
-    for n in range(0, count, WITH_A_PIPELINE):
+    for n in range(0, count, WITH_A_PIPELINE)[:pipelines]:
         path = daemon.home / f"connectors/c{n % 100}/pipelines/read/task{n}.py"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(f"def run_read(metadata, args):\n    return [{n}]\n")

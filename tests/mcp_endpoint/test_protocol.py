@@ -31,7 +31,7 @@ def test_each_tool_is_described_in_full_and_the_list_is_short(agent):
     tools = agent.ask("list_tools").tools
 
     assert {tool.name.removeprefix("icc_") for tool in tools} == {
-        *("exec", "run", "find", "propose", "compose", "crystallize"),
+        *("exec", "run", "find", "propose", "compose", "reconcile", "crystallize"),
         *("span_open", "span_close", "span_approve"),
     }
     for tool in tools:
@@ -74,7 +74,12 @@ def test_each_tools_success_fits_its_schema_and_is_the_same_as_text(agent):
     for _ in range(14):
         call("icc_span_open", "read.one")
         call("icc_span_close", outcome="success")
-    assert call("icc_span_approve", "read.one")["approved"]
+    if agent.mode == "auto":
+        assert call("icc_span_approve", "read.one")["approved"]
+    else:
+        # An older client cannot be asked, so its user approves.
+        assert agent.daemon.cli("approve", agent.signature("read.one")).returncode == 0
+        called.add("icc_span_approve")
     assert call("icc_span_open", "read.one")["result"]["rows"] == [{"n": 1}]
     call(
         "icc_compose",
@@ -83,6 +88,8 @@ def test_each_tools_success_fits_its_schema_and_is_the_same_as_text(agent):
     )
     assert len(call("icc_run", "read.both", args={"n": 1})["children"]) == 2
     assert len(call("icc_find", query=agent.connector)["pipelines"]) == 3
+    state = json.loads(agent.ask("read_resource", "state://deltas").contents[0].text)
+    call("icc_reconcile", delta_id=state["deltas"][0]["id"], outcome="confirm")
     assert called == schemas.keys()
 
 

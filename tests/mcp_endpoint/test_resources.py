@@ -32,7 +32,8 @@ def test_every_listed_resource_can_be_read_and_has_a_template(agent):
     filled = {"connector": agent.connector, "mode": "read", "name": "eu/sales.v2"}
     templates = agent.ask("list_resource_templates").resource_templates
 
-    assert sorted(uris) == sorted(t.uri_template.format(**filled) for t in templates)
+    listed = [t.uri_template for t in templates if not t.uri_template.startswith("state:")]
+    assert sorted(uris) == sorted(template.format(**filled) for template in listed)
     assert all(read(agent, uri) for uri in uris)
     with pytest.raises(MCPError, match="cursor"):
         agent.ask("list_resources", cursor="-1")

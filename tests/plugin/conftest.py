@@ -2,7 +2,9 @@ from contextlib import ExitStack
 
 import pytest
 
+from tests.pipelines.shop import Shop
 from tests.plugin.claude import Claude
+from tests.plugin.session import Session
 
 
 @pytest.fixture
@@ -18,3 +20,17 @@ def new_claude(tmp_path_factory):
 def claude(new_claude, daemon):
     """Claude Code on the shared daemon, with a project folder of its own."""
     return new_claude(daemon)
+
+
+@pytest.fixture
+def session(daemon, tmp_path):
+    """A Claude Code session that is played without the client."""
+    with Session(daemon, tmp_path) as started:
+        yield started
+
+
+@pytest.fixture
+def shop(agent, session):
+    """In the session's project and connector, through a client that has no hooks."""
+    agent.connector = session.connector
+    return Shop(agent)
