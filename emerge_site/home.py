@@ -35,6 +35,7 @@ class Home:
         self.path = path
         self.database = path / "emerge.sqlite3"
         self.connectors = path / "connectors"
+        self.start_failure = path / "start-failure.txt"
         self._token = path / "token"
         self._lock = path / "daemon.lock"
         self._address = path / "daemon.json"
@@ -97,6 +98,7 @@ class Home:
     def publish(self, address: Address) -> None:
         draft = self._address.with_suffix(".draft")
         draft.write_text(json.dumps({"url": address.url, **asdict(address)}), encoding="utf-8")
+        self.start_failure.unlink(missing_ok=True)
         draft.replace(self._address)
 
     def address(self) -> Address | None:

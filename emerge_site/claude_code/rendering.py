@@ -63,7 +63,7 @@ class RenderedPlugin:
         """Change only what differs, a file at a time, since sessions run from this folder."""
         from filelock import FileLock
 
-        binding = self._binding_for(port or self.usual_port())
+        binding = self._binding_for(port or self._usual_port())
         files = _files(binding)
         self._home.prepare()
         try:
@@ -84,12 +84,14 @@ class RenderedPlugin:
         was = self.binding()
         return was is not None and not self._differences(_files(self._binding_for(was.port)))
 
-    def usual_port(self) -> int:
-        """The running daemon's, else EMERGE_PORT, else the one that the copy has."""
+    def _usual_port(self) -> int:
+        """EMERGE_PORT, else the running daemon's, else the one that the copy has."""
+        if chosen := environment.port("EMERGE_PORT", 0):
+            return chosen
         if self._home.daemon_process() and (address := self._home.address()):
             return address.port
         was = self.binding()
-        return environment.port("EMERGE_PORT", 0) or (was.port if was else DEFAULT_PORT)
+        return was.port if was else DEFAULT_PORT
 
     def _binding_for(self, port: int) -> Binding:
         binding = Binding(str(our_launcher()), str(self._home.path), port, version("emerge"))

@@ -50,9 +50,9 @@ for _command in (
     *(pipelines.run, pipelines.approve, pipelines.reject, pipelines.rollback, pipelines.resolve),
     *(explain.explain, thresholds.list_thresholds, thresholds.set_thresholds),
     *(connectors.list_connectors, connectors.init_connector),
-    *(watch.watch, watch.action_done),
+    *(watch.watch, watch.action_show, watch.action_done),
     users.user,
-    plugin.plugin,
+    *(plugin.plugin, plugin.doctor),
 ):
     main.add_command(_command)
 plugin.plugin.add_command(persona.persona)

@@ -63,7 +63,7 @@ class DaemonClient:
         headers = {
             "Authorization": f"Bearer {self.home.token()}",
             "Content-Type": "application/json",
-            "X-Emerge-Project": quote(os.fsencode(_current_folder())),
+            "X-Emerge-Project": quote(os.fsencode(current_folder())),
         }
         if session := environment.text("EMERGE_SESSION_ID"):
             headers["X-Emerge-Session"] = session
@@ -79,7 +79,7 @@ class DaemonClient:
         return reply
 
 
-def _current_folder() -> Path:
+def current_folder() -> Path:
     try:
         return Path.cwd()
     except OSError:

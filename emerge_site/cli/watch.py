@@ -6,10 +6,12 @@ from urllib.parse import quote
 
 import click
 
+from emerge_site.cli.action_lines import as_line, submission
 from emerge_site.cli.client import DaemonClient
 from emerge_site.cli.printing import json_option, say, say_json
 from emerge_site.cli.watcher import Watcher
 from journal import audiences
+from journal.errors import NotFoundError
 
 
 def _a_name(ctx: click.Context, option: click.Parameter, value: str | None) -> str | None:
@@ -23,16 +25,36 @@ def _a_name(ctx: click.Context, option: click.Parameter, value: str | None) -> s
 @click.option("--runner-profile", metavar="P", callback=_a_name, help="Only this runner's events.")
 @click.option("--all", "everything", is_flag=True, help="Every event, each single call too.")
 @click.option("--name", metavar="NAME", callback=_a_name, help="Keep a place in the log as this.")
-def watch(local: bool, runner_profile: str | None, everything: bool, name: str | None) -> None:
+@click.option("--actions-only", is_flag=True, help="No news, and no exit on trouble.")
+def watch(
+    local: bool, runner_profile: str | None, everything: bool, name: str | None, actions_only: bool
+) -> None:
     """Print queued actions and news for the agent, one line of JSON each, until stopped."""
     if local and runner_profile:
         raise click.UsageError("Give --local or --runner-profile, not both.")
+    if actions_only and (local or runner_profile or everything):
+        raise click.UsageError("--actions-only goes with none of --all, --local, --runner-profile.")
     target = audiences.LOCAL if local else audiences.GLOBAL
     if runner_profile:
         target = audiences.runner_target(runner_profile)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
-    Watcher(target, name=name, everything=everything).run()
+    Watcher(target, name=name, everything=everything, actions_only=actions_only).run()
+
+
+@click.command("action-show")
+@click.argument("event_id")
+def action_show(event_id: str) -> None:
+    """Print, as a line of JSON, the actions of a submission that the agent has yet to report on."""
+    newest_first = DaemonClient.find().get("/api/actions", event_id=event_id)["actions"]
+    actions = [
+        action
+        for action in reversed(newest_first)
+        if action["event_id"] == event_id and action["state"] in ("queued", "delivered")
+    ]
+    if not actions:
+        raise NotFoundError(f"No action of the submission {event_id!r} is left for the agent.")
+    click.echo(as_line(submission(actions)))
 
 
 @click.command("action-done")

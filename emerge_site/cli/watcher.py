@@ -7,7 +7,6 @@ whose reader is slow stays alive, and keeps the action that it is in the middle 
 import itertools
 import json
 import os
-import re
 import secrets
 import select
 import signal
@@ -19,6 +18,7 @@ from contextlib import ExitStack, closing, suppress
 from http.client import HTTPConnection, HTTPException
 from typing import Any
 
+from emerge_site.cli.action_lines import as_line, for_monitor, submission
 from emerge_site.cli.client import DaemonClient, NoAnswerError, NotRunningError
 from emerge_site.cli.printing import say
 from emerge_site.home import Home
@@ -26,14 +26,13 @@ from journal import audiences
 from journal.errors import ConflictError, EmergeError, NotFoundError
 
 _STDOUT = 1
+_MONITOR = "monitor"
 _RETRY_S = 0.5
 # The daemon speaks on every stream at least each 15 s.
 _SILENCE_S = 45.0
 _GOODBYE_S = 5.0
 _SHORTEST_PAUSE_S = 0.1
 _OUTAGES = (NotRunningError, NoAnswerError, OSError, HTTPException)
-# What JSON leaves as it is, but a terminal obeys or a reader takes for a line's end.
-_UNSAFE = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
 class OutputClosedError(EmergeError):
@@ -42,9 +41,12 @@ class OutputClosedError(EmergeError):
 
 
 class Watcher:
-    def __init__(self, target: str, *, name: str | None, everything: bool) -> None:
-        self._target, self._everything = target, everything
-        self._wanted_name, self._name = name, name or target
+    def __init__(
+        self, target: str, *, name: str | None, everything: bool, actions_only: bool = False
+    ) -> None:
+        self._target, self._everything, self._actions_only = target, everything, actions_only
+        # Under the target's name, a monitor would pass over the news that another has yet to print.
+        self._wanted_name, self._name = name, name or (_MONITOR if actions_only else target)
         self._instance = secrets.token_hex(8)
         self._resume = True
         self._client: DaemonClient | None = None
@@ -52,11 +54,12 @@ class Watcher:
         self._delivered = 0
         self._unacknowledged: list[str] = []
         self._interval_s = _RETRY_S
-        self._progress = threading.Event()
+        self._progress, self._ending = threading.Event(), threading.Event()
 
     def run(self) -> None:
         """Until interrupted. A daemon that is away is waited for: an exit would wake the agent."""
         with ExitStack() as held, suppress(KeyboardInterrupt):
+            threading.Thread(target=_end_with_the_reader, args=[self._ending], daemon=True).start()
             told = claimed = False
             while True:
                 try:
@@ -71,7 +74,11 @@ class Watcher:
                         say("Emerge is back.", err=True)
                     told = False
                     self._follow()
-                except _OUTAGES as error:
+                except OutputClosedError:
+                    raise
+                except (EmergeError, *_OUTAGES) as error:
+                    if not (self._actions_only or isinstance(error, _OUTAGES)):
+                        raise
                     if not told:
                         say(f"Waiting for Emerge. {error}", err=True)
                     told = True
@@ -94,7 +101,7 @@ class Watcher:
                 raise EmergeError(f"{home.path} cannot be written: {error.strerror}.") from None
             else:
                 # The first watcher has been printing the news, so a second has none to catch up on.
-                self._name, self._resume = name, number == 1
+                self._name, self._resume = name, number == 1 and not self._actions_only
                 return
 
     def _introduce(self) -> None:
@@ -108,8 +115,8 @@ class Watcher:
         for event in self._events():
             kind = event.pop("kind")
             ours = audiences.target_of(kind, event["data"]) == self._target
-            if ours and (self._everything or kind in audiences.NEWS):
-                _print({"type": kind, **event})
+            if ours and not self._actions_only and (self._everything or kind in audiences.NEWS):
+                _print(as_line({"type": kind, **event}))
                 self._position, self._delivered = event["id"], self._delivered + 1
                 self._progress.set()
             self._position = event["id"]
@@ -137,8 +144,10 @@ class Watcher:
         self._acknowledge()
         # Asking again before each line makes sure that the action is still this watcher's.
         while held := self._take():
-            _print(_line_of(held[0]))
-            self._unacknowledged.append(held[0]["action_id"])
+            # A monitor spends one line, and so one turn, on a whole submission.
+            told = held if self._actions_only else held[:1]
+            _print(for_monitor(told) if self._actions_only else as_line(submission(told)))
+            self._unacknowledged += [action["action_id"] for action in told]
             self._delivered += 1
             self._progress.set()
             self._acknowledge()
@@ -160,7 +169,7 @@ class Watcher:
             del self._unacknowledged[0]
 
     def _keep_beating(self) -> None:
-        while not _output_is_closed():
+        while True:
             self._progress.wait(self._interval_s)
             self._progress.clear()
             if self._position is not None:
@@ -169,10 +178,9 @@ class Watcher:
                     self._client = DaemonClient.find()
                     self._beat()
             time.sleep(min(_SHORTEST_PAUSE_S, self._interval_s))
-        # Its agent is gone, and the cockpit must not go on showing that one listens.
-        os.kill(os.getpid(), signal.SIGTERM)
 
     def _say_goodbye(self) -> None:
+        self._ending.set()
         with suppress(EmergeError, KeyboardInterrupt):
             self._client = DaemonClient.find()
             self._acknowledge(_GOODBYE_S)
@@ -196,22 +204,9 @@ class Watcher:
         return self._client.post(path, body, timeout=timeout)
 
 
-def _line_of(action: dict[str, Any]) -> dict[str, Any]:
-    """In the shape that Emerge 0.3 gave a submission."""
-    return {
-        "type": "cockpit_action",
-        "event_id": action["event_id"],
-        "ts_ms": action["ts_ms"],
-        "actor": action["owner"],
-        **({"repeat": True} if action["repeat"] else {}),
-        "actions": [{"action_id": action["action_id"], "type": action["type"]} | action["payload"]],
-    }
-
-
-def _print(line: dict[str, Any]) -> None:
+def _print(line: str) -> None:
     """Unbuffered: once this returns, the whole line is with the reader."""
-    text = _UNSAFE.sub(lambda c: f"\\u{ord(c[0]):04x}", json.dumps(line, ensure_ascii=False))
-    data = f"{text}\n".encode()
+    data = f"{line}\n".encode()
     try:
         while data:
             data = data[os.write(_STDOUT, data) :]
@@ -219,9 +214,13 @@ def _print(line: dict[str, Any]) -> None:
         raise OutputClosedError from None
 
 
-def _output_is_closed() -> bool:
+def _end_with_the_reader(ending: threading.Event) -> None:
+    """Once its agent is gone it is an orphan, and the cockpit must not show that one listens."""
     if sys.platform == "win32":
-        return False
+        return
     poll = select.poll()
     poll.register(_STDOUT, select.POLLERR | select.POLLHUP)
-    return any(seen & (select.POLLERR | select.POLLHUP) for _, seen in poll.poll(0))
+    is_closed = any(seen & (select.POLLERR | select.POLLHUP) for _, seen in poll.poll())
+    # A write may fail on it too, and a signal would cut the goodbye that follows short.
+    if is_closed and not ending.wait(_RETRY_S):
+        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)

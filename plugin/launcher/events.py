@@ -10,9 +10,10 @@ from pathlib import Path
 
 from plugin.launcher.programs import COMMAND
 from plugin.launcher.running import authorization, exchange, find, own_address
-from plugin.launcher.starting import PATIENCE_S, ensure_running
+from plugin.launcher.starting import ensure_running
 
 _LONGEST_S = 2.0
+_LONGEST_START_S = 25.0
 
 
 def forward(home: Path, port: str | None) -> None:
@@ -24,8 +25,9 @@ def forward(home: Path, port: str | None) -> None:
             _put_our_command_first()
         elif event == "Setup":
             deadline.cancel()
-            deadline = _give_up_after(PATIENCE_S + _LONGEST_S)
-            ensure_running(home, own_address(port), os.environ.get("CLAUDE_PROJECT_DIR"))
+            deadline = _give_up_after(_LONGEST_START_S + _LONGEST_S)
+            project = os.environ.get("CLAUDE_PROJECT_DIR")
+            ensure_running(home, own_address(port), project, _LONGEST_START_S)
         if address := find(home, _LONGEST_S):
             headers = authorization(home) | {"Content-Type": "application/json"}
             reply = exchange(address, "/api/hook", payload, headers, timeout=_LONGEST_S)

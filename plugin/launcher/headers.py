@@ -6,8 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
+from plugin.launcher.proxies import refuse_proxy
 from plugin.launcher.running import Address, LaunchError, authorization, find, own_address
-from plugin.launcher.starting import LOG, PATIENCE_S, ensure_running
+from plugin.launcher.starting import LOG, ensure_running
+
+# Claude Code gives its helper 10 s.
+_PATIENCE_S = 8.5
 
 
 def headers_for(
@@ -15,8 +19,12 @@ def headers_for(
 ) -> dict[str, str]:
     # A client that does not know the placeholder passes it on as it is, or as nothing.
     project = project if project and Path(project).is_absolute() else None
+    url = os.environ.get("CLAUDE_CODE_MCP_SERVER_URL")
+    wanted = address_in(url) if url else own_address(port)
     try:
-        headers = _admission(home, _destination(port), project, start=start)
+        if url:
+            refuse_proxy(wanted, os.environ)
+        headers = _admission(home, wanted, project, start=start)
     except LaunchError as error:
         if start:
             _log(home, error)
@@ -29,22 +37,28 @@ def headers_for(
 
 def _admission(home: Path, wanted: Address, project: str | None, *, start: bool) -> dict[str, str]:
     try:
-        address = ensure_running(home, wanted, project) if start else find(home, PATIENCE_S)
+        if start:
+            address: Address | None = ensure_running(home, wanted, project, _PATIENCE_S)
+        else:
+            address = find(home, _PATIENCE_S)
         if address is None:
             raise LaunchError(f"Emerge is not running on {home}. Start it with `emerge serve`.")
-        if address != wanted:
-            raise LaunchError(
-                f"Emerge on {home} listens on {address}, but the client calls {wanted}. "
-                "Run `emerge stop`, and the next session starts it there."
-            )
+        refuse_mismatch(address, wanted)
         return authorization(home)
     except OSError as error:
         raise LaunchError(f"{error.filename or home} cannot be used: {error.strerror}.") from None
 
 
-def _destination(port: str | None) -> Address:
-    if not (url := os.environ.get("CLAUDE_CODE_MCP_SERVER_URL")):
-        return own_address(port)
+def refuse_mismatch(actual: Address, wanted: Address) -> None:
+    if actual != wanted:
+        first = "Run" if actual.host == wanted.host else "Unset EMERGE_DAEMON_BIND and run"
+        raise LaunchError(
+            f"The client calls {wanted}, but Emerge listens on {actual}. "
+            f"{first} `emerge stop`; the next session then starts it where the client calls."
+        )
+
+
+def address_in(url: str) -> Address:
     with suppress(ValueError):
         parts = urlsplit(url)
         if parts.hostname and parts.port:

@@ -14,17 +14,22 @@ from plugin.launcher.programs import COMMAND, program_in
 from plugin.launcher.running import Address, LaunchError, find, has_daemon
 
 LOG = "daemon.log"
-# Claude Code gives its helper 10 s.
-PATIENCE_S = 8.5
+# For `emerge doctor`. The next daemon that serves removes it.
+FAILURE = "start-failure.txt"
 _POLL_S = 0.03
 _LARGEST_LOG = 2**20
 _OF_ONE_SESSION = ("AI_AGENT", "EMERGE_SESSION_ID", "OLDPWD", "PWD")
 _SEARCH_PATHS = ("PATH", "PYTHONPATH", "VIRTUAL_ENV")
+if sys.platform == "win32":
+    # A console without a window, or each program that the daemon runs would open one.
+    _DETACHED = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+else:
+    _DETACHED = 0
 
 
-def ensure_running(home: Path, wanted: Address, project: str | None) -> Address:
+def ensure_running(home: Path, wanted: Address, project: str | None, patience_s: float) -> Address:
     """Where the home's daemon listens. Only one that is started here is sure to be at `wanted`."""
-    deadline = time.monotonic() + PATIENCE_S
+    deadline = time.monotonic() + patience_s
     started: subprocess.Popen[bytes] | None = None
     with ExitStack() as held:
         while (left := deadline - time.monotonic()) > 0:
@@ -34,27 +39,33 @@ def ensure_running(home: Path, wanted: Address, project: str | None) -> Address:
                 started = _start_if_first(home, wanted, project, held)
             # One that lost the home to `emerge serve` leaves a daemon to wait for.
             elif started.poll() is not None and not has_daemon(home):
-                raise LaunchError(f"Emerge could not start: {_last_line(home / LOG)}")
+                cause = f"Emerge could not start: {_last_line(home / LOG)}"
+                (home / FAILURE).write_text(cause, encoding="utf-8")
+                raise LaunchError(cause)
             time.sleep(_POLL_S)
     raise LaunchError(
-        f"Emerge on {home} did not answer within {PATIENCE_S:g} s. If it is not just slow to "
+        f"Emerge on {home} did not answer within {patience_s:g} s. If it is not just slow to "
         f"start, see {LOG} there and run `emerge stop`."
     )
 
 
-def _start_if_first(
-    home: Path, wanted: Address, project: str | None, held: ExitStack
-) -> "subprocess.Popen[bytes] | None":
-    home.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with ExitStack() as turn:
-        if not turn.enter_context(locks.attempt(home / "start.lock")) or has_daemon(home):
-            return None
-        held.push(turn.pop_all())
+def refuse_busy(wanted: Address) -> None:
     with suppress(OSError), socket.create_connection(wanted, timeout=0.5):
         raise LaunchError(
             f"Another program listens on {wanted}, perhaps the Emerge of another home. Stop it, "
             "or set EMERGE_PORT to a free port and run `emerge plugin install`."
         )
+
+
+def _start_if_first(
+    home: Path, wanted: Address, project: str | None, held: ExitStack
+) -> subprocess.Popen[bytes] | None:
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with ExitStack() as turn:
+        if not turn.enter_context(locks.attempt(home / "start.lock")) or has_daemon(home):
+            return None
+        held.push(turn.pop_all())
+    refuse_busy(wanted)
     # A caller that names no project must not get that of the session which happened to be first.
     workspace = home / "workspace"
     workspace.mkdir(exist_ok=True)
@@ -73,13 +84,6 @@ def _start_if_first(
             start_new_session=True,
             creationflags=_DETACHED,
         )
-
-
-if sys.platform == "win32":
-    # A console without a window, or each program that the daemon runs would open one.
-    _DETACHED = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
-else:
-    _DETACHED = 0
 
 
 def _environment(home: Path, project: str | None) -> dict[str, str]:

@@ -23,6 +23,7 @@ from emerge_site.home import Home
 from tests.conftest import give_up
 from tests.daemon import EMERGE, PATIENCE_S, REPOSITORY
 from tests.emerge_site.processes import wait_until_gone
+from tests.plugin.launching import kill_launched
 from tests.plugin.scripted_model import (
     SERVER,
     TOOL_PREFIX,
@@ -51,6 +52,11 @@ def claude_program():
     if not program.exists():
         give_up(f"This test needs Claude Code at {program}. `make test` installs it, with npm.")
     return program.absolute()
+
+
+def on_model(model):
+    """A key without this URL would send even `claude plugin` to the real API."""
+    return {"ANTHROPIC_BASE_URL": model.url, "ANTHROPIC_API_KEY": "made-up-key"}
 
 
 def free_port():
@@ -92,7 +98,7 @@ class Claude:
         for session in self._sessions:
             session.kill()
         if self._is_cold:
-            self.kill_daemon()
+            kill_launched(self.home)
         shutil.rmtree(self._temporary, ignore_errors=True)
 
     @cached_property
@@ -173,8 +179,7 @@ class Session:
             self.process = subprocess.Popen(
                 command,
                 cwd=cwd,
-                # A key without this URL would make even `claude plugin` call the real API.
-                env=env | {"ANTHROPIC_BASE_URL": model.url, "ANTHROPIC_API_KEY": "made-up-key"},
+                env=env | on_model(model),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=stderr,

@@ -158,7 +158,8 @@ class ScriptedModel:
         self._server.server_close()
 
     def _answer(self, request):
-        if not request.tools or "<summary>" in request.news:
+        # Compaction's request has tools, and is known by the tags that it asks for.
+        if not request.tools or "<analysis>" in request.news:
             self.side_requests.append(request)
             return "<summary>The work so far.</summary>"
         self.requests.append(request)
