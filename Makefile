@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
+CLIENT := tests/plugin/client
 
 .PHONY: run demo test lint bench constraints
 
@@ -11,7 +12,7 @@ run: $(INSTALLED)
 demo: $(INSTALLED)
 	$(BIN)/emerge demo
 
-test: $(INSTALLED)
+test: $(INSTALLED) $(CLIENT)/node_modules/.installed
 	$(BIN)/pytest -n 2 $(ARGS)
 
 lint: $(INSTALLED)
@@ -35,6 +36,14 @@ constraints:
 $(INSTALLED): pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
 	@touch $@
+
+# With no lock file, which would name the registry of whoever made it. Every version is exact.
+$(CLIENT)/node_modules/.installed: $(CLIENT)/package.json
+	@if command -v npm >/dev/null; then \
+		(cd $(CLIENT) && npm install --no-package-lock --no-audit --no-fund --loglevel=error) && touch $@; \
+	else \
+		echo "There is no npm to install Claude Code, so the tests that drive it will not run." >&2; \
+	fi
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \
