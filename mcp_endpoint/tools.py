@@ -246,8 +246,8 @@ class Crystallized(VersionReply):
 
 
 def icc_crystallize(given: CrystallizeInput, caller: Caller) -> Crystallized:
-    """Make a pipeline now from an intent's icc_exec runs, without waiting for it to reach canary.
-    It needs three runs of the same code. What varied between them becomes its arguments."""
+    """Make a pipeline now from an intent's icc_exec runs or spans, without waiting for canary. It
+    needs three with the same code or tool calls. What varied between them becomes its arguments."""
     signature = Signature.parse(given.intent_signature)
     parts = (
         given.connector or signature.connector,
@@ -260,7 +260,9 @@ def icc_crystallize(given: CrystallizeInput, caller: Caller) -> Crystallized:
     return Crystallized(
         **_about(version),
         ok=True,
-        code_preview="\n".join(version.source.splitlines()[:_PREVIEW_LINES]),
+        code_preview="\n".join(
+            (version.source or version.metadata_text).splitlines()[:_PREVIEW_LINES]
+        ),
         next_step=f"Call icc_run for {target}."
         if active
         else f"A person runs `emerge approve {target} --version {version}`.",

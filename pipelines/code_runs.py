@@ -178,14 +178,9 @@ def _run_of(code: sessions.Code, reply: Reply, call: Call) -> Run:
         recording.note_failure(
             run, reply.failure.kind, reply.failure.traceback or reply.failure.summary
         )
-    elif _declares_failure(reply):
+    elif reply.declares_failure:
         recording.note_failure(run, "ActionFailed", "__action says that it did not succeed.")
     return run
-
-
-def _declares_failure(reply: Reply) -> bool:
-    action = reply.value if reply.result_name == "__action" else None
-    return isinstance(action, dict) and not action.get("ok", True)
 
 
 def _result_of(reply: Reply, restart: sessions.Restart | None) -> CodeResult:
@@ -196,7 +191,7 @@ def _result_of(reply: Reply, restart: sessions.Restart | None) -> CodeResult:
         result.traceback, result.failed_line = failure.traceback, failure.line
         if failure.kind == TIMEOUT:
             result.timed_out = True
-    elif _declares_failure(reply):
+    elif reply.declares_failure:
         result.ok, result.error_class = False, "ActionFailed"
         result.error_summary = "The code ran, and its __action says that it did not succeed."
     if stdout.truncated or stderr.truncated:

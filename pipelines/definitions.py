@@ -72,6 +72,11 @@ class Definition:
         return self.metadata.get("result_from") == "stdout"
 
     @property
+    def lists_its_steps(self) -> bool:
+        """Whether its result is what each of its steps returned."""
+        return self.steps is not None and self.metadata.get("result_from") == "steps"
+
+    @property
     def description(self) -> str:
         return str(self.metadata.get("description") or "")
 

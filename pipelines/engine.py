@@ -8,11 +8,13 @@ from typing import Any
 from django.conf import settings
 
 from journal.errors import EmergeError
-from pipelines import steps
+from pipelines import mcp_servers, steps
 from pipelines.changes import change_seen_in, never_commits
 from pipelines.definitions import Definition
 from pipelines.shapes import Shape, printed_rows
-from runners import upkeep, workers
+from pipelines.steps.templates import ENVIRONMENT, PROJECT
+from pipelines.steps.tools import mcp_result
+from runners import mcp_clients, upkeep, workers
 from runners.kernel.databases import LOST
 from runners.places import Place
 from runners.process import KernelProcess
@@ -56,10 +58,14 @@ class Execution:
     change: str = ""
     # What a step pipeline had set.
     context: dict[str, Any] = field(default_factory=dict)
+    progress: steps.Progress = field(default_factory=steps.Progress)
     printed: bool = False
+    lists_steps: bool = False
 
     @property
     def shape(self) -> Shape:
+        if self.lists_steps:
+            return Shape.of_steps(self.progress.results)
         return Shape.of_printed(self.stdout.text) if self.printed else Shape.of(self.value)
 
     @property
@@ -76,7 +82,11 @@ class Program:
         args: Mapping[str, Any],
         worker: KernelProcess,
         call: CallChild,
+        place: Place,
     ) -> None:
+        self._place = place
+        # The steps of one run share a session with each MCP server, as the agent's calls did.
+        self._connections: dict[str, mcp_clients.Connection] = {}
         self.execution = Execution()
         self._definition, self._args, self._worker, self._call = (
             definition,
@@ -87,9 +97,14 @@ class Program:
         # Whether a SQLite transaction with changes is open, which its verify may yet commit.
         self.in_transaction = False
 
+    @property
+    def usable(self) -> bool:
+        return self._worker.usable
+
     def run(self) -> None:
         execution, definition = self.execution, self._definition
-        if flaw := never_commits(definition.source):
+        sources = definition.steps.code() if definition.steps else [definition.source]
+        if flaw := next(filter(None, map(never_commits, sources)), ""):
             execution.error, execution.refused = f"{flaw}. Call commit()", True
             return
         try:
@@ -153,10 +168,21 @@ class Program:
             {"ok": True, **result} if isinstance(result, dict) else {"ok": result is not False}
         )
 
+    def close(self) -> None:
+        for connection in self._connections.values():
+            connection.close()
+
     def _run_steps(self) -> Any:
-        assert self._definition.steps
-        context = self.execution.context = self._definition.steps.run(self._args, self)
-        return steps.action_result_of(context) if self._definition.acts else steps.rows_of(context)
+        definition, execution = self._definition, self.execution
+        assert definition.steps
+        known = settings.EMERGE_USER_ENVIRONMENT
+        variables = {name: known[name] for name in definition.steps.variables() & known.keys()}
+        start = self._args | {PROJECT: str(self._place.folder), ENVIRONMENT: variables}
+        context = execution.context = definition.steps.run(start, self, execution.progress)
+        if definition.lists_its_steps:
+            execution.lists_steps, results = True, execution.progress.results
+            return {"ok": True, "steps": results} if definition.acts else results
+        return steps.action_result_of(context) if definition.acts else steps.rows_of(context)
 
     def _run_python(self) -> Any:
         self._load()
@@ -190,21 +216,22 @@ class Program:
 
     def _request(self, op: str, **fields: Any) -> Reply:
         reply = self._worker.request(op, **fields)
-        # A shell step's line was judged when it was loaded, with its values quoted.
-        if op != "shell":
+        # A shell step's line was judged when it was loaded, and a file step only reads.
+        if op not in ("shell", "bash", "files"):
             self.execution.change = self.execution.change or change_seen_in(reply)
         if op == "call" and "result_as" not in fields:
             self.execution.stdout = reply.stdout
         self._add_to_stderr(reply.stderr)
         self.in_transaction = bool(reply.uncommitted)
+        raised = steps.StepError if self._definition.steps else _RaisedError
         if reply.failure is None:
             if reply.uncommitted == LOST:
-                raise _RaisedError(_UNCOMMITTED)
+                raise raised(_UNCOMMITTED)
             return reply
         self.execution.traceback = self.execution.traceback or reply.failure.traceback
         if reply.died:
             raise LostError(reply.failure.summary)
-        raise (steps.StepError if self._definition.steps else _RaisedError)(reply.failure.summary)
+        raise raised(reply.failure.summary)
 
     def _add_to_stderr(self, more: Output) -> None:
         if more.size:
@@ -221,6 +248,57 @@ class Program:
         result = steps.ShellResult(**reply.value)
         self._add_to_stderr(Output(text=result.stderr, size=len(result.stderr.encode())))
         return result
+
+    def bash(
+        self, command: str, *, env: Mapping[str, str], timeout_s: float | None
+    ) -> steps.ShellResult:
+        reply = self._request("bash", command=command, env=dict(env), timeout_s=timeout_s)
+        return steps.ShellResult(**reply.value)
+
+    def files(self, action: str, fields: Mapping[str, Any]) -> dict[str, Any]:
+        return dict(self._request("files", action=action, fields=dict(fields)).value)
+
+    def python(
+        self, code: str, args: Mapping[str, Any], *, timeout_s: float | None
+    ) -> dict[str, Any]:
+        filename = f"<step of {self._definition.signature}>"
+        reply = self._request(
+            "script", source=code, filename=filename, args=dict(args), timeout_s=timeout_s
+        )
+        if self.in_transaction:
+            raise steps.StepError(_UNCOMMITTED)
+        if reply.declares_failure:
+            raise steps.StepError("its __action says that it did not succeed")
+        cut = {"truncated": True} if reply.stdout.truncated else {}
+        return {"result": reply.value, "stdout": reply.stdout.text} | cut
+
+    def mcp(
+        self, server: str, tool: str, args: Mapping[str, Any], *, timeout_s: float | None
+    ) -> dict[str, Any]:
+        timeout_s, before = timeout_s or settings.EMERGE_EXEC_TIMEOUT_S, self.execution.change
+        try:
+            declared = mcp_servers.named(self._definition.signature.connector, server)
+            if server not in self._connections:
+                self._connections[server] = mcp_clients.Connection(
+                    server, declared.address(), self._place.folder, timeout_s=timeout_s
+                )
+            if not declared.only_reads(tool):
+                self.execution.change = before or f"it called {tool} of {server}"
+            reply = self._connections[server].call(tool, args, timeout_s)
+        except mcp_clients.NoReplyError as error:
+            raise (steps.StepError if declared.only_reads(tool) else LostError)(
+                str(error)
+            ) from error
+        except EmergeError as error:
+            raise steps.StepError(str(error)) from error
+        blocks = [
+            b.model_dump(mode="json", by_alias=True, exclude_none=True) for b in reply.content
+        ]
+        if reply.is_error:
+            raise steps.StepError(
+                f"{tool} failed: {mcp_result(None, blocks).get('text', '')[:500]}"
+            )
+        return mcp_result(reply.structured_content, blocks)
 
     def http(
         self,
@@ -258,15 +336,17 @@ class Program:
 def program(
     definition: Definition, args: Mapping[str, Any], place: Place, call: CallChild
 ) -> Iterator[Program]:
-    with workers.borrow(place) as worker:
-        yield Program(definition, args, worker, call)
+    with (
+        workers.borrow(place) as worker,
+        contextlib.closing(Program(definition, args, worker, call, place)) as running,
+    ):
+        yield running
 
 
 def execute(
     definition: Definition, args: Mapping[str, Any], place: Place, call: CallChild
 ) -> Execution:
-    with workers.borrow(place) as worker:
-        running = Program(definition, args, worker, call)
+    with program(definition, args, place, call) as running:
         execution = running.execution
         running.run()
         if execution.finished:
@@ -279,7 +359,7 @@ def execute(
         why = execution.verify_result.get("why")
         execution.error = f"its verify failed: {why}" if why else "its verify failed"
         if definition.policy == "rollback" and (definition.change or execution.change):
-            if worker.usable:
+            if running.usable:
                 running.roll_back(execution)
             else:
                 undo(definition, args, place, call, execution)

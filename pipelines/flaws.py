@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+from collections.abc import Collection
 
 from journal.redaction import holds_secret
 from pipelines.definitions import Definition, Text
@@ -10,13 +11,13 @@ from runners.kernel import scopes
 _ALWAYS_DEFINED = {*dir(builtins), "__file__", "__class__"}
 
 
-def flaws_of(text: Text) -> list[str]:
+def flaws_of(text: Text, *, defined: Collection[str] = ()) -> list[str]:
     flaws = []
     if holds_secret(text.source) or holds_secret(text.metadata_text):
         flaws.append("It would hold a secret. Read that from an environment variable.")
     found = [mention for mention in scopes.mentions(ast.parse(text.source)) if mention.is_global]
     bound = {mention.name for mention in found if mention.binds}
-    undefined = {mention.name for mention in found} - bound - _ALWAYS_DEFINED
+    undefined = {mention.name for mention in found} - bound - _ALWAYS_DEFINED - set(defined)
     if undefined and "*" not in bound:
         flaws.append(f"It uses {_listed(undefined)}, which nothing defines.")
     return flaws + stubs_in(text)

@@ -1,7 +1,7 @@
 """Noticing that a version has stopped giving true answers, suspending it and bringing it back."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from django.db import transaction
@@ -12,11 +12,12 @@ from pipelines import recording, synthesis
 from pipelines.arguments import digest_of
 from pipelines.definitions import definition_of
 from pipelines.engine import Execution
-from pipelines.models import Run, RunKind, RunOutcome, RunQuerySet, Version, VersionState
+from pipelines.models import Run, RunKind, RunOutcome, Span, Version, VersionState
 from pipelines.shapes import Shape
 from policy import registry, thresholds
 
 BROKEN, SILENT_EMPTY, SCHEMA_DRIFT = "bridge_broken", "bridge_silent_empty", "bridge_schema_drift"
+DIVERGED = "span_diverged"
 PASSES_TO_RETURN = 3
 _RECENT = 50
 
@@ -45,10 +46,12 @@ def _decline(
     """Compare with what these arguments gave before or, if they are new, try ones that are not."""
     past = version.runs.successful().filter(place_key=place_key, pk__gt=version.judged_after)
     past = past.exclude(shape=None).order_by("-pk")
-    same = past.filter(args_digest=digest_of(version.intent.signature, args)).first()
+    digest, spans = digest_of(version.intent.signature, args), _spans_as_runs(version)
+    same = past.filter(args_digest=digest).first()
+    same = same or next((run for run in spans if run.args_digest == digest), None)
     if same and (shape.empty or not same.shape["empty"]):
         return _worse(Shape(**same.shape), shape, "these arguments")
-    case = _latest_with_rows(version, past)
+    case = _latest_with_rows(version, [*past[:_RECENT], *spans])
     if case is None or not _worse(Shape(**case.shape), shape, ""):
         return None
     again = probe(case.args)
@@ -57,9 +60,23 @@ def _decline(
     return _worse(Shape(**case.shape), again.shape, "the arguments of a recorded case")
 
 
-def _latest_with_rows(version: Version, past: RunQuerySet) -> Run | None:
+def _spans_as_runs(version: Version) -> list[Run]:
+    """The spans that taught it say what their arguments used to give. These are never saved."""
+    if not version.span_cases or version.judged_after:
+        return []
+    return [
+        Run(
+            args=span.args,
+            args_digest=digest_of(version.intent.signature, span.args),
+            shape={"kind": "array", "empty": version.span_cases[str(span.pk)]},
+        )
+        for span in Span.objects.filter(pk__in=version.span_cases).order_by("-pk")
+    ]
+
+
+def _latest_with_rows(version: Version, past: Iterable[Run]) -> Run | None:
     parameters, seen = definition_of(version).parameters, set()
-    for run in past[:_RECENT]:
+    for run in past:
         usable = not parameters.problems(run.args) and not MARK.search(json.dumps(run.args))
         if usable and run.args_digest not in seen and not run.shape["empty"]:
             return run
@@ -95,7 +112,7 @@ def note_failure(version: Version, kind: str, error: str, *, attempted: bool = F
     version.failures_in_a_row += 1
     version.shadow_passes = 0
     enough = version.failures_in_a_row >= thresholds.current().bridge_broken_threshold
-    suspend = enough and not version.suspended_reason
+    suspend = (enough or kind == DIVERGED) and not version.suspended_reason
     if suspend:
         version.suspended_reason = recording.kept(f"{kind}: {error}")[:1000]
         version.suspended_after = Run.objects.last_id()
@@ -107,10 +124,21 @@ def note_failure(version: Version, kind: str, error: str, *, attempted: bool = F
     if not suspend:
         return False
     synthesis.ask(intent, f"Its pipeline was suspended. {version.suspended_reason}")
-    after = registry.drop_to_canary(intent, reason=kind, detail=error, attempted=attempted)
+    reason = BROKEN if kind == DIVERGED else kind
+    after = registry.drop_to_canary(intent, reason=reason, detail=error, attempted=attempted)
     demotion = after.last_move_id() if intent.stage != after.stage else None
     Version.objects.filter(pk=version.pk).update(demotion=demotion)
     return demotion is not None
+
+
+def note_divergence(version: Version, reason: str) -> None:
+    """The agent did what the steps would not have. Once is enough to know that they are wrong."""
+    note_failure(version, DIVERGED, reason)
+
+
+def has_broken(version: Version) -> bool:
+    """Whether it is suspended for failing, and not for what a span showed."""
+    return bool(version.suspended_reason) and not version.suspended_reason.startswith(DIVERGED)
 
 
 def note_change(version: Version, change: str) -> None:
@@ -136,7 +164,7 @@ def withdraw_empty(version: Version, args: Mapping[str, Any]) -> None:
     intent = version.intent
     events.record("version_failure_withdrawn", subject=intent.signature, version=str(version))
     if (
-        version.suspended_reason
+        has_broken(version)
         and version.failures_in_a_row < thresholds.current().bridge_broken_threshold
     ):
         _resume(version)

@@ -1,5 +1,6 @@
-"""Turning an intent's recorded runs into a version, whenever they may teach one."""
+"""Turning an intent's recorded runs or spans into a version, whenever they may teach one."""
 
+import contextlib
 import logging
 
 from django.db import DatabaseError
@@ -8,10 +9,11 @@ from django.dispatch import receiver
 from journal import jobs, worker
 from journal.errors import ConflictError
 from journal.models import Job
-from pipelines import crystallizer, edits, files, gate, scripts, synthesis, versions
+from pipelines import crystallizer, edits, files, gate, scripts, span_lessons, synthesis, versions
 from pipelines.definitions import definition_of
-from pipelines.models import ANYWHERE, Origin, Run, RunKind, Version, VersionState
+from pipelines.models import ANYWHERE, Origin, Run, RunKind, Span, SpanState, Version, VersionState
 from pipelines.recording import sample_of
+from pipelines.running import Call
 from policy import registry
 from policy.lifecycle import Stage
 from policy.models import Intent
@@ -39,6 +41,18 @@ def learn(intent: Intent, place: Place, *, after: Run | None = None) -> str:
         return "Emerge failed while it read the code. Its output has the details."
 
 
+def review(span: Span, version: Version, call: Call) -> tuple[bool, bool | None]:
+    """Hold a closed span against the version that spans taught. See `span_lessons.review`."""
+    try:
+        return span_lessons.review(span, version, call)
+    except DatabaseError:
+        raise
+    except Exception:
+        # The span is closed, and must still count.
+        logger.exception("Comparing a span with %s failed", version.intent)
+        return False, None
+
+
 def _learn(intent: Intent, place: Place, after: Run | None) -> str:
     # The job below may be learning the same. The lock waits until it has written its files.
     with files.lock:
@@ -46,12 +60,16 @@ def _learn(intent: Intent, place: Place, after: Run | None) -> str:
     healthy = serving is not None and not serving.suspended_reason
     if serving and serving.origin != Origin.CRYSTALLIZED:
         return "" if healthy else synthesis.waiting_reason(intent)
+    if after and serving and serving.span_cases:
+        # One piece of code is not the whole of what its spans do.
+        return "" if healthy else synthesis.waiting_reason(intent)
     if after and not _may_teach(after) and (healthy or (known := synthesis.waiting_reason(intent))):
         return "" if healthy else known
     waiting = list(intent.versions.pending().filter(place_key__in=[place.key, ANYWHERE]))
     # What a person is about to review must not change under their eyes.
     if after and any(
-        v.origin == Origin.CRYSTALLIZED and _fits(v, sample_of(after)) for v in waiting
+        v.origin == Origin.CRYSTALLIZED and (v.span_cases or _fits(v, sample_of(after)))
+        for v in waiting
     ):
         return ""
     try:
@@ -100,6 +118,26 @@ def _lesson(
     intent: Intent, target: Signature, place: Place, serving: Version | None
 ) -> versions.Candidate | None:
     """None if the serving version already does all that a new one would."""
+    if serving:
+        teacher = span_lessons.lesson if serving.span_cases else _code_lesson
+        return teacher(intent, target, place, serving)
+    used = span_lessons.tools_of_recent_spans(intent.signature, place.key)
+    has_code = intent.runs.samples(place.key).exists()
+    if not used or (has_code and not span_lessons.do_more_than_code(used)):
+        return _code_lesson(intent, target, place, None)
+    try:
+        return span_lessons.lesson(intent, target, place, None)
+    except crystallizer.NoPipelineError:
+        # Code that ran inside its spans is only a part of the work.
+        if has_code and not any("icc_exec" in tools for tools in used):
+            with contextlib.suppress(crystallizer.NoPipelineError):
+                return _code_lesson(intent, target, place, None)
+        raise
+
+
+def _code_lesson(
+    intent: Intent, target: Signature, place: Place, serving: Version | None
+) -> versions.Candidate | None:
     after = serving.suspended_after if serving and serving.suspended_reason else 0
     runs = intent.runs.only("intent", "at", "script", *_SAMPLE_FIELDS)
     recent = list(runs.samples(place.key).filter(pk__gt=after)[:RECENT])
@@ -173,5 +211,8 @@ def _learn_in_each_place(job: Job) -> None:
     if intent := Intent.objects.filter(signature=job.key).first():
         edits.take_up(intent.parsed)
         runs = intent.runs.successful().filter(kind=RunKind.CODE).order_by("-pk")[:RECENT]
-        for place in {run.place_key: run.place for run in runs}.values():
+        spans = Span.objects.filter(signature=job.key, state=SpanState.SUCCESS).order_by("-pk")
+        places = {run.place_key: run.place for run in runs}
+        places |= {span.place_key: span.place for span in spans[:RECENT]}
+        for place in places.values():
             learn(intent, place)

@@ -78,6 +78,8 @@ class Version(Placed):
     # The code that the agent sent, with holes where it varied, and the runs that it was proved on.
     template = models.TextField(blank=True)
     cases = models.JSONField(default=list)
+    # The ids of the spans that its steps were learned from, and whether each found nothing.
+    span_cases = models.JSONField(default=dict)
     findings = models.JSONField(default=list)
     # The file that all those runs came from, and the digest of its text then.
     script = models.TextField(blank=True)

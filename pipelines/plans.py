@@ -4,8 +4,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from django.conf import settings
+
 from journal.errors import ConflictError, InvalidInputError, NotFoundError
-from pipelines import edits, scripts, synthesis, versions
+from pipelines import edits, mcp_servers, scripts, synthesis, versions
 from pipelines.arguments import PREVIOUS_RESULT
 from pipelines.definitions import Definition, definition_of
 from pipelines.models import Version
@@ -137,7 +139,9 @@ def plan_of(
             f"The pipeline of {intent} names its own folder, {version.folder}, so it cannot run "
             "in another worktree. Send code."
         )
-    change = version.observed_change or change_of(definition_of(version), place, above=above)
+    definition = definition_of(version)
+    _refuse_if_unready(definition)
+    change = version.observed_change or change_of(definition, place, above=above)
     return Plan(intent, change, version, warnings=warnings or [])
 
 
@@ -151,7 +155,23 @@ def change_of(definition: Definition, place: Place, *, above: tuple[Signature, .
             Signature.parse(called), place, above=above or (definition.signature,)
         ).change:
             change = change or f"it calls {called}, which writes"
+    for server, tool in definition.steps.tools() if definition.steps else []:
+        if not mcp_servers.named(definition.signature.connector, server).only_reads(tool):
+            change = change or f"it calls {tool} of {server}, which is not declared `read_only`"
     return change
+
+
+def _refuse_if_unready(definition: Definition) -> None:
+    """Found only by its step, what is missing would stop a write halfway."""
+    if not definition.steps:
+        return
+    if unset := sorted(definition.steps.variables() - settings.EMERGE_USER_ENVIRONMENT.keys()):
+        raise ConflictError(
+            f"Nothing ran: {definition.signature} needs ${', $'.join(unset)}, which Emerge's "
+            "environment lacks. Set that, and start Emerge again."
+        )
+    for server in {server for server, _ in definition.steps.tools()}:
+        mcp_servers.named(definition.signature.connector, server).address()
 
 
 def _why_none(intent: Intent) -> str:

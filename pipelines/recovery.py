@@ -7,7 +7,7 @@ from django.dispatch import receiver
 from journal.signals import daemon_starting
 
 # Imported for its job handler and its receiver.
-from pipelines import edits, learning, writes  # noqa: F401
+from pipelines import edits, learning, span_log, writes  # noqa: F401
 
 logger = logging.getLogger(__name__)
 
@@ -15,6 +15,7 @@ logger = logging.getLogger(__name__)
 @receiver(daemon_starting)
 def _recover(**kwargs: object) -> None:
     writes.give_up_unfinished()
+    span_log.note_restart()
     for problem in edits.take_up_at_start():
         logger.warning("%s", problem)
     edits.write_out_unfinished()

@@ -47,6 +47,9 @@ class PipelineResult(BaseModel):
     stop_triggered: bool = False
     rollback_executed: bool = False
     rollback_result: dict[str, Any] | None = None
+    # Of steps that stopped halfway: those that had finished, and what the named ones returned.
+    finished_steps: list[str] = []
+    step_results: list[dict[str, Any]] = []
 
     # Of a composite. The lists name its finished writes after a failure.
     composite: bool = False
@@ -101,6 +104,9 @@ def result_of(plan: Plan, execution: Execution, error_class: str) -> PipelineRes
         result.policy_enforced = execution.verify_failed
         result.stop_triggered = execution.verify_failed and not execution.rollback_executed
         note_rollback(result, execution)
+        if not execution.finished and execution.progress.finished:
+            result.finished_steps = execution.progress.finished
+            result.step_results = execution.progress.results
     if execution.error:
         result.error, result.error_class = _account(name, execution, result.wrote), error_class
         if execution.traceback:
@@ -119,6 +125,8 @@ def _account(name: str, execution: Execution, wrote: bool) -> str:
         return f"{name} was not run: {cause}."
     if not wrote:
         return f"{name} failed: {cause}."
+    if not execution.finished and (done := execution.progress.finished):
+        cause += f". Before that, {', '.join(done)} had finished, and no later step ran"
     if execution.lost:
         return (
             f"The outcome of {name} is unknown: {cause}. It may have made its change, and it was "

@@ -2,13 +2,14 @@
 
 import json
 import statistics
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
 from django.db import connection
 from django.utils import timezone
 
-from pipelines.models import Run, RunKind, Span, SpanState, Version
+from pipelines.models import Run, RunKind, Span, SpanCall, SpanState, Version
 
 _RECENT = 20
 # One statement on every call's path. SQLite and PostgreSQL both know it.
@@ -26,7 +27,7 @@ ON CONFLICT (day) DO UPDATE SET
 def measure_long_way(version: Version) -> None:
     """Note on a version what its intent's latest successful code and spans cost."""
     runs = version.intent.runs.successful().filter(kind=RunKind.CODE).order_by("-pk")
-    runs = runs.filter(pk__in=version.cases) if version.cases else runs
+    runs = runs.filter(pk__in=version.cases) if version.cases or version.span_cases else runs
     spans = Span.objects.filter(signature=version.intent.signature, state=SpanState.SUCCESS)
     costs = list(runs.values_list("duration_ms", "code", "script_args")[:_RECENT])
     times = [duration for duration, _, _ in costs] + [
@@ -35,6 +36,13 @@ def measure_long_way(version: Version) -> None:
         if span.closed_at
     ]
     sizes = [len(code) + _size(args) for _, code, args in costs]
+    written = SpanCall.objects.filter(span__in=list(version.span_cases)).values_list(
+        "span", "input"
+    )
+    by_span: Counter[int] = Counter()
+    for span, given in written:
+        by_span[span] += _size(given)
+    sizes = list(by_span.values()) or sizes
     version.long_way_ms = statistics.median(times) if times else None
     version.long_way_characters = round(statistics.median(sizes)) if sizes else None
 

@@ -1,6 +1,7 @@
 """Running a read's version beside the agent's own code, to see whether it still holds."""
 
 import time
+from collections.abc import Callable
 from typing import Any
 
 from django.db import transaction
@@ -33,6 +34,31 @@ def disagreement(reply: Reply, execution: Execution) -> str:
 
 def check(version: Version, args: dict[str, Any], reply: Reply, call: running.Call) -> bool | None:
     """Whether the version passed, or None if no check was due."""
+
+    def fault(execution: Execution) -> str:
+        if version.origin != Origin.CRYSTALLIZED:
+            return disagreement(reply, execution)
+        missed = execution.shape.empty and not shape_of(reply).empty
+        return "it found nothing where the code found rows" if missed else ""
+
+    return _shadow(version, args, fault, call, may_drift=False)
+
+
+def check_steps(
+    version: Version, args: dict[str, Any], fault: Callable[[Execution], str], call: running.Call
+) -> bool | None:
+    """The same after a span. Steps that differ from run to run, as a clock does, get none."""
+    return _shadow(version, args, fault, call, may_drift=True)
+
+
+def _shadow(
+    version: Version,
+    args: dict[str, Any],
+    fault: Callable[[Execution], str],
+    call: running.Call,
+    *,
+    may_drift: bool,
+) -> bool | None:
     canary = version.intent.stage == Stage.CANARY
     if not (canary or version.suspended_reason) or definition_of(version).change:
         return None
@@ -44,12 +70,13 @@ def check(version: Version, args: dict[str, Any], reply: Reply, call: running.Ca
             return None
         started = time.monotonic()
         execution = running.try_out(plan, args, call)
+        problem = "" if execution.error else fault(execution)
+        doubtful = problem and may_drift and not execution.change
+        if doubtful and running.try_out(plan, args, call).value != execution.value:
+            return None
     except EmergeError:
         return None
-    if not execution.error and version.origin != Origin.CRYSTALLIZED:
-        execution.error = disagreement(reply, execution)
-    elif not execution.error and execution.shape.empty and not shape_of(reply).empty:
-        execution.error = "it found nothing where the code found rows"
+    execution.error = execution.error or problem
 
     run = recording.new_run(RunKind.SHADOW, version.intent, call.caller, call.place)
     run.duration_ms = (time.monotonic() - started) * 1000
@@ -69,6 +96,8 @@ def _record(run: Run, version: Version, execution: Execution) -> None:
     if execution.change:
         health.note_change(version, execution.change)
     if execution.error:
-        health.note_failure(version, health.BROKEN, f"Beside the agent's code, {execution.error}")
+        health.note_failure(
+            version, health.BROKEN, f"Beside the agent's own way, {execution.error}"
+        )
     else:
         health.note_success(version, execution, shadow=True)

@@ -1,5 +1,6 @@
 """The shape of a result, which is what can be expected of it whatever the arguments."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pydantic import BaseModel
@@ -45,6 +46,13 @@ class Shape(BaseModel, frozen=True):
     @classmethod
     def of_printed(cls, stdout: str) -> "Shape":
         return cls.of(printed_rows(stdout)).model_copy(update={"empty": not stdout.strip()})
+
+    @classmethod
+    def of_steps(cls, results: Sequence[Mapping[str, Any]]) -> "Shape":
+        """The steps before the last lead up to the answer, so only the last can be empty."""
+        last = results[-1] if results else {}
+        found = [last[key] for key in last.keys() - {"step", "call", "exit_code"}]
+        return cls(kind="array", empty=all(value in (None, "", [], {}) for value in found))
 
     @property
     def table_columns(self) -> list[str] | None:

@@ -1,5 +1,7 @@
 """Recording the tool calls of an open span, and whatever may have hidden some."""
 
+import contextlib
+import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,6 +14,11 @@ from pipelines import recording
 from pipelines.models import CallState, Span, SpanCall, SpanState
 from runners.places import Caller
 
+MOST_CALLS = 50
+# In characters of JSON, for each of a call's input and its output.
+LARGEST = 64_000
+_TOO_LARGE = f"a call's input was over {LARGEST:,} characters. Keep large data in files"
+
 
 def open_span_of(session: str) -> Span | None:
     # Each of the agent's tool calls asks this twice, and the ORM would take longer than the query.
@@ -20,7 +27,10 @@ def open_span_of(session: str) -> Span | None:
 
 
 def note_start(span: Span, caller: Caller, tool: str, given: Mapping[str, Any]) -> None:
-    fields = {"tool": tool, "folder": str(caller.folder), "input": recording.storable(given)}
+    if span.calls.count() >= MOST_CALLS:
+        note_gap(span, f"it had over {MOST_CALLS} tool calls. Split the work into smaller spans")
+        return
+    fields = {"tool": tool, "folder": str(caller.folder), "input": _kept_input(span, given)}
     SpanCall.objects.get_or_create(span=span, call_id=caller.call_id, defaults=fields)
 
 
@@ -35,13 +45,41 @@ def note_end(
 ) -> None:
     """`given` is the input that the tool really got, which another hook may have changed."""
     ended = span.calls.filter(call_id=caller.call_id).update(
-        input=recording.storable(given),
-        output=redact_json(output),
+        input=_kept_input(span, given),
+        output=_kept_output(output),
         state=CallState.DONE if error is None else CallState.FAILED,
         error=recording.kept(error or ""),
     )
     if not ended:
         note_gap(span, f"the start of a {tool} call was not seen")
+
+
+def _kept_input(span: Span, given: Mapping[str, Any]) -> Any:
+    if _fits(given):
+        return recording.storable(given)
+    note_gap(span, _TOO_LARGE)
+    return {}
+
+
+def _kept_output(output: Any) -> Any:
+    """None for one that is too large. A part of it would pass for the whole."""
+    if not _fits(output):
+        return None
+    if isinstance(output, str) and output.startswith("{"):
+        # A secret is known by its key, which is hidden while the JSON is a string.
+        with contextlib.suppress(ValueError, RecursionError):
+            return json.dumps(redact_json(json.loads(output)), ensure_ascii=False)
+    return redact_json(output)
+
+
+def _fits(value: Any) -> bool:
+    return len(json.dumps(value, ensure_ascii=False)) <= LARGEST
+
+
+def note_restart() -> None:
+    """At start-up: the hooks of the spans that are open found no daemon for a while."""
+    still_open = Span.objects.filter(state=SpanState.OPEN, obstacle="")
+    still_open.update(obstacle="Emerge was restarted in the middle of it")
 
 
 def note_gap(span: Span, reason: str) -> None:

@@ -11,8 +11,8 @@ from pydantic import BaseModel
 from journal import events
 from journal.errors import ConflictError, NotFoundError
 from journal.redaction import redact
-from pipelines import bridge, edits, learning, recording, savings, synthesis, versions
-from pipelines.models import Span, SpanState
+from pipelines import bridge, edits, learning, recording, savings, span_lessons, synthesis, versions
+from pipelines.models import Origin, Span, SpanState
 from pipelines.plans import Plan
 from pipelines.results import PipelineResult
 from pipelines.running import Call
@@ -23,6 +23,7 @@ from policy.signatures import Mode, Signature
 from runners.places import Caller
 
 _SUGGESTIONS = 5
+_UNHOOKED = "no hooks report this client's tool calls. Use Emerge's Claude Code plugin, or icc_exec"
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,7 @@ def open_span(opening: Opening, call: Call) -> Opened:
             args=recording.storable(opening.args or {}),
             source=opening.source,
             skill_name=redact(opening.skill_name),
+            obstacle="" if call.caller.hooked_session else _UNHOOKED,
         )
         span.place = call.place
         span.save()
@@ -122,11 +124,7 @@ def close_span(
         span.result_summary = recording.storable(summary or {})
         span.save()
         savings.count_long_way()
-        intent = registry.record_outcome(
-            registry.register(Signature.parse(span.signature)),
-            Outcome(success=outcome == SpanState.SUCCESS),
-            evidence_id=str(span),
-        )
+        intent = registry.register(Signature.parse(span.signature))
         events.record(
             "span_closed",
             subject=span.signature,
@@ -134,10 +132,16 @@ def close_span(
             span_id=str(span),
             outcome=outcome.value,
         )
-    reason = ""
     edits.take_up(intent.parsed)
-    if not versions.serving(intent, span.place_key):
+    version, fits, verified = versions.serving(intent, span.place_key), False, None
+    if version and version.span_cases:
+        fits, verified = learning.review(span, version, Call(caller, span.place))
+    evidence = Outcome(outcome == SpanState.SUCCESS, verified)
+    intent = registry.record_outcome(intent, evidence, evidence_id=str(span))
+    reason = ""
+    if version is None or (version.span_cases and (version.suspended_reason or not fits)):
         reason = learning.learn(intent, span.place)
+        intent.refresh_from_db()
     closed = Closed(
         span_id=str(span),
         intent_signature=span.signature,
@@ -157,14 +161,22 @@ def _answer(intent: Intent, opening: Opening, call: Call) -> PipelineResult | br
     if earlier := bridge.earlier_write(signature, args, call):
         return earlier
     if Stage(intent.stage).proven and (intent.composite or intent.versions.active().exists()):
-        return bridge.attempt(signature, args, call, lambda plan: _objection(plan, opening))
+        return bridge.attempt(signature, args, call, lambda plan: _objection(plan, opening, call))
     return bridge.Declined("")
 
 
-def _objection(plan: Plan, opening: Opening) -> bridge.Declined | None:
+def _objection(plan: Plan, opening: Opening, call: Call) -> bridge.Declined | None:
     if plan.change and opening.args is None:
         return bridge.Declined(
             f"{plan.intent} has a pipeline, but a write is bridged only when `args` is present."
+        )
+    from_code = plan.version and plan.version.origin == Origin.CRYSTALLIZED and plan.version.source
+    if from_code and span_lessons.do_more_than_code(
+        span_lessons.tools_of_recent_spans(plan.intent.signature, call.place.key)
+    ):
+        return bridge.Declined(
+            f"The pipeline of {plan.intent} is only its icc_exec code, and its spans do more. "
+            "Give the span a signature of its own."
         )
     if plan.intent.stage == Stage.CANARY and not bridge.takes_its_turn("span", plan.intent.pk):
         return bridge.Declined("")

@@ -1,5 +1,6 @@
 """Asking the agent for a pipeline, where Emerge cannot write one or the last one broke."""
 
+import json
 from collections.abc import Collection
 from typing import Any
 
@@ -14,6 +15,8 @@ from policy.signatures import Signature
 KIND = "synthesis"
 _SAMPLES = 5
 _LONGEST_CODE = 6000
+# For the inputs of one span's calls together, and again for their outputs.
+_LONGEST_CALLS = 4000
 
 
 class Sample(BaseModel):
@@ -24,10 +27,19 @@ class Sample(BaseModel):
     folder: str
 
 
+class CallSample(BaseModel):
+    tool: str
+    # The start of each, as JSON.
+    input: str
+    output: str
+    state: str
+
+
 class SpanSample(BaseModel):
     args: dict[str, Any]
     result_summary: dict[str, Any]
     folder: str
+    calls: list[CallSample] = []
 
 
 class Request(BaseModel):
@@ -45,7 +57,7 @@ def ask(intent: Intent, reason: str) -> None:
         intent_signature=intent.signature,
         reason=reason,
         samples=[_sample(run) for run in runs],
-        spans=[SpanSample.model_validate(span, from_attributes=True) for span in spans[:_SAMPLES]],
+        spans=[_span_sample(span) for span in spans[:_SAMPLES]],
     )
     known = waiting_reason(intent) == reason
     jobs.enqueue(KIND, key=intent.signature, payload=request.model_dump())
@@ -75,6 +87,30 @@ def waiting_reasons(signatures: Collection[str]) -> dict[str, str]:
 def waiting_reason(intent: Intent) -> str:
     found = Job.objects.unfinished().filter(kind=KIND, key=intent.signature)
     return next(iter(found.values_list("payload__reason", flat=True)), "")
+
+
+def _span_sample(span: Span) -> SpanSample:
+    calls = list(span.calls.order_by("pk"))
+    share = _LONGEST_CALLS // max(len(calls), 2)
+
+    def brief(value: object) -> str:
+        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        return text if len(text) <= share else f"{text[:share]}…"
+
+    return SpanSample(
+        args=span.args,
+        result_summary=span.result_summary,
+        folder=span.folder,
+        calls=[
+            CallSample(
+                tool=call.tool,
+                input=brief(call.input),
+                output=brief(call.error or call.output),
+                state=call.state,
+            )
+            for call in calls
+        ],
+    )
 
 
 def _sample(run: Run) -> Sample:

@@ -42,6 +42,8 @@ class Candidate:
     observed_change: str = ""
     # The file that they all came from, and the digest of its text.
     script: tuple[str, str] = ("", "")
+    # The spans that it was proved on, by id, and whether each found nothing.
+    span_cases: Mapping[int, bool] = field(default_factory=dict)
 
 
 @contextlib.contextmanager
@@ -193,6 +195,8 @@ def _stored(intent: Intent, candidate: Candidate) -> Version:
         version.place = candidate.place
     version.template = candidate.template or version.template
     version.cases = sorted(candidate.cases) or version.cases
+    spans = {str(number): empty for number, empty in candidate.span_cases.items()}
+    version.span_cases = spans or version.span_cases
     version.observed_change = version.observed_change or candidate.observed_change
     if candidate.cases:
         version.script, version.script_digest = candidate.script
@@ -230,7 +234,8 @@ def _activate(version: Version, actor: str) -> None:
         older.state, older.replaced_by = VersionState.RETIRED, version
         older.save(update_fields=["state", "replaced_by"])
         # An edit of a crystallized file still tells which arguments a piece of code stands for.
-        version.template = version.template or older.template
+        if not version.span_cases:
+            version.template = version.template or older.template
     _reinstate(version)
     savings.measure_long_way(version)
     _set_state(version, VersionState.ACTIVE, "version_activated", actor)
@@ -241,7 +246,8 @@ def _activate(version: Version, actor: str) -> None:
 
 def _widens(version: Version, older: Version) -> bool:
     crystallized = version.origin == older.origin == Origin.CRYSTALLIZED
-    return crystallized and set(version.cases) >= set(older.cases)
+    covers_spans = version.span_cases.keys() >= older.span_cases.keys()
+    return crystallized and covers_spans and set(version.cases) >= set(older.cases)
 
 
 def _reinstate(version: Version) -> None:

@@ -53,6 +53,11 @@ class Reply(BaseModel):
     # Those that the caller's session has shown, by which a bare copy of one is known.
     secrets: frozenset[str] = Field(frozenset(), exclude=True, repr=False)
 
+    @property
+    def declares_failure(self) -> bool:
+        action = self.value if self.result_name == "__action" else None
+        return isinstance(action, dict) and not action.get("ok", True)
+
     def for_the_record(self) -> "Reply":
         """Without the session's secrets in its output, its result and its failure."""
         if not self.secrets:

@@ -18,7 +18,7 @@ from pipelines.crystallizer.families import SMALLEST
 from pipelines.crystallizer.forms import form_of
 from pipelines.crystallizer.holes import Overlay
 from pipelines.crystallizer.parameters import parameterise
-from pipelines.crystallizer.rendering import render
+from pipelines.crystallizer.rendering import render, render_step
 from pipelines.crystallizer.samples import NoPipelineError, Sample
 from pipelines.crystallizer.template import fit, gives_back, resembles
 from pipelines.definitions import Text
@@ -82,6 +82,14 @@ class Pattern:
             description=description,
         )
         return Crystal(text, self.template, self.cases)
+
+    @property
+    def schemas(self) -> dict[str, dict[str, Any]]:
+        return {parameter.name: parameter.schema for parameter in self._parameters}
+
+    def step_code(self) -> str:
+        acts = all(sample.result_name == "__action" for sample in self.samples)
+        return render_step(body_of(self.template, self._names), "__action" if acts else "__result")
 
 
 def generalise(

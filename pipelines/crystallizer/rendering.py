@@ -11,7 +11,7 @@ from typing import Any
 from django.template.loader import render_to_string
 
 from journal.redaction import MARK
-from pipelines.crystallizer import syntax
+from pipelines.crystallizer import labels, syntax
 from pipelines.crystallizer.body import Body
 from pipelines.crystallizer.parameters import Parameter
 from pipelines.crystallizer.samples import NoPipelineError
@@ -72,6 +72,17 @@ def render(
     metadata |= {"rollback_or_stop_policy": "stop", f"{kind}_steps": [f"run_{kind}"]}
     metadata |= {"verify_steps": ["verify_read"], "verify_on": "json"} if check else {}
     return Text(source, dump_metadata(metadata | {"synthesized": True}))
+
+
+def render_step(body: Body, result_name: str) -> str:
+    """The code of a `python` step, which takes `__args`."""
+    taken = {getattr(node, "id", "") for s in body.module + body.function for node in ast.walk(s)}
+    name = labels.unused("run", taken)
+    call = f"{name}(__args)" if body.prints else f"{result_name} = {name}(__args)"
+    run, last = ast.parse(f"def {name}(args): ...\n{call}").body
+    assert isinstance(run, ast.FunctionDef)
+    run.body = body.function
+    return _formatted(_unparsed(ast.Module([*body.module, run, last], [])))
 
 
 def _schema(parameter: Parameter) -> dict[str, Any]:

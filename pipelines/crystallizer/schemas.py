@@ -15,7 +15,7 @@ Schema = dict[str, Any]
 Occurrence = tuple[Form, ast.AST]
 
 _TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", type(None): "null"}
-_PLAIN = re.compile(r"\w(?:(?!\.\.)[\w .,:@/+-])*")
+PLAIN = re.compile(r"\w(?:(?!\.\.)[\w .,:@/+-])*")
 _FIXED_CLASSES = {
     Kind.NAME: r"[A-Za-z_]\w*",
     Kind.NUMBER: r"[0-9]+(?:\.[0-9]+)?",
@@ -53,7 +53,7 @@ def of_pieces(kind: Kind, values: Sequence[Any]) -> Schema:
         return {"type": "array", "items": items, "minItems": 1}
     schema = of_values(values, in_text=True)
     if kind is not Kind.FREE and isinstance(values[0], str):
-        schema["pattern"] = f"^{_class_of(kind, values)}$"
+        schema["pattern"] = f"^{class_of(kind, values)}$"
     return schema
 
 
@@ -77,11 +77,11 @@ def _of_texts(found: Sequence[Occurrence], names: bool, affixes: bool) -> Schema
     ):
         # Nobody knows what unseen code does with a quote, until a run has passed it one.
         unseen = any(form.leaves_sight(node) for form, node in found)
-        plain = all(_PLAIN.fullmatch(text) for text in texts)
-        return {"pattern": f"^{_class_of(Kind.TEXT, texts)}$"} if unseen and plain else {}
+        plain = all(PLAIN.fullmatch(text) for text in texts)
+        return {"pattern": f"^{class_of(Kind.TEXT, texts)}$"} if unseen and plain else {}
     layouts = {tuple(token if isinstance(token, str) else None for token in ts) for ts in tokenised}
     if len(layouts) > 1:
-        return {"pattern": f"^(?:{'|'.join(map(_escaped, sorted(set(texts))))})$"}
+        return {"pattern": f"^(?:{'|'.join(map(escaped, sorted(set(texts))))})$"}
     columns = list(zip(*tokenised, strict=True))
     several = sum(isinstance(column[0], Piece) for column in columns) > 1
     return {"pattern": f"^{''.join(_pattern(column, several, affixes) for column in columns)}$"}
@@ -91,14 +91,14 @@ def _pattern(column: Sequence[Token], several: bool, affixes: bool) -> str:
     texts = [token if isinstance(token, str) else token.text for token in column]
     first = column[0]
     if isinstance(first, str) or first.kind is Kind.MARKS or (several and len(set(texts)) == 1):
-        return _escaped(texts[0])
+        return escaped(texts[0])
     if first.kind is Kind.PATH and affixes:
         start, cores, end = pieces.without_affixes(texts)
-        return _escaped(start) + _class_of(first.kind, cores) + _escaped(end)
-    return _class_of(first.kind, texts)
+        return escaped(start) + class_of(first.kind, cores) + escaped(end)
+    return class_of(first.kind, texts)
 
 
-def _class_of(kind: Kind, texts: Sequence[str]) -> str:
+def class_of(kind: Kind, texts: Sequence[str]) -> str:
     """Word characters and the punctuation that was seen. A date keeps its form."""
     if kind in _FIXED_CLASSES:
         signed = kind is Kind.NUMBER and any(text.startswith("-") for text in texts)
@@ -142,6 +142,6 @@ def _of_objects(found: Sequence[tuple[Form, ast.Dict]], names: bool) -> Schema:
     }
 
 
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
     """Only what every dialect of regular expressions escapes."""
     return re.sub(r"[\\^$.|?*+()\[\]{}]", r"\\\g<0>", text)

@@ -3,18 +3,19 @@
 import ast
 import re
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import date, timedelta
 
 from pipelines.crystallizer import labels, syntax
 from pipelines.crystallizer.parameters import Parameter
 from pipelines.crystallizer.samples import Sample
 
 _DATE = re.compile(r"(?<![0-9])([0-9]{4}[-_/]?[0-9]{2}[-_/]?[0-9]{2})(?![0-9])")
+_MONTH = re.compile(r"(?<![0-9])[0-9]{4}-[0-9]{2}(?![0-9]|-[0-9])")
 
 
 def ask_for_it(tree: ast.Module, parameters: list[Parameter], samples: Sequence[Sample]) -> None:
     """Make a parameter, in place, of each fixed date that was current in all these runs."""
-    current = set.intersection(*map(_dates_around, samples))
+    current = set.intersection(*(_dates_around(sample.day) for sample in samples))
     by_date: dict[str, Parameter] = {}
 
     def hole(date: str) -> ast.Call:
@@ -51,7 +52,16 @@ def was_opened(value: object, template: str) -> bool:
     return any(date not in template for date in _DATE.findall(str(value)))
 
 
-def _dates_around(sample: Sample) -> set[str]:
+def current_in(text: str, days: Sequence[date | None]) -> str:
+    """A date or a month in the text that was current on all these days, or ""."""
+    current = set.intersection(*map(_dates_around, days))
+    current |= {day[:7] for day in current if "-" in day}
+    return next(
+        (found for found in _DATE.findall(text) + _MONTH.findall(text) if found in current), ""
+    )
+
+
+def _dates_around(day: date | None) -> set[str]:
     """The agent's time zone is not known, and "yesterday" goes stale too."""
-    dates = [str(sample.day + timedelta(days)) for days in (-1, 0, 1) if sample.day]
+    dates = [str(day + timedelta(days)) for days in (-1, 0, 1) if day]
     return {date.replace("-", joint) for date in dates for joint in ("-", "_", "/", "")}

@@ -69,6 +69,8 @@ class Script:
     # By position in the line: each UNSEEN, and each literal `$` that is directly before one.
     gaps: dict[int, Quoting] = field(default_factory=dict)
     dollars_before_gaps: list[int] = field(default_factory=list)
+    # The parameters that it expands as `$name` or `${name}`.
+    variables: set[str] = field(default_factory=set)
 
 
 def read_script(line: str, variables: Mapping[str, str] | None = None) -> Script:
@@ -254,6 +256,7 @@ class _Reader:
             reader = _Reader(re.sub(r"\\([`$\\])", r"\1", inner), self.variables, self.depth)
             reader.commands()
             self.script.commands += reader.script.commands
+            self.script.variables |= reader.script.variables
             for command in reader.script.commands:
                 for word in filter(None, [*command.words, *command.outputs, command.stdin]):
                     word.start = word.end = self.at
@@ -268,6 +271,7 @@ class _Reader:
     def _dollar(self) -> str:
         if match := _PARAMETER.match(self.line, self.at):
             self.at = match.end()
+            self.script.variables.add(match[1] or match[2])
             return self.variables.get(match[1] or match[2], UNSEEN)
         self.at += 1
         if self.line.startswith("((", self.at):

@@ -36,6 +36,22 @@ class Host(Protocol):
     ) -> ShellResult:
         """Run `/bin/sh -c command` with `env` added to the environment."""
 
+    def bash(self, command: str, *, env: Mapping[str, str], timeout_s: float | None) -> ShellResult:
+        """The same with bash. Standard error is part of `stdout`."""
+
+    def files(self, action: str, fields: Mapping[str, Any]) -> dict[str, Any]:
+        """Carry out a `read_file`, `glob` or `grep`."""
+
+    def python(
+        self, code: str, args: Mapping[str, Any], *, timeout_s: float | None
+    ) -> dict[str, Any]:
+        """Run code in a fresh namespace, and give its `result` and `stdout`."""
+
+    def mcp(
+        self, server: str, tool: str, args: Mapping[str, Any], *, timeout_s: float | None
+    ) -> dict[str, Any]:
+        """Call a tool of a server that the connector declares."""
+
     def http(
         self,
         method: str,

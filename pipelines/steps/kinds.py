@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from journal.redaction import redact_json
 from pipelines.effects.programs import change_in_http_method
 from pipelines.steps.conditions import Condition, are_equal
 from pipelines.steps.host import Host, HttpResult, ShellResult, StepError
@@ -14,6 +15,8 @@ from pipelines.steps.http_requests import Request
 from pipelines.steps.shell_lines import ShellLine
 from pipelines.steps.templates import Context, Reference, Template, Tree, as_flag, dig
 
+# In the context: what each step with a `save_as` was asked and gave, in order.
+RESULTS = "__steps"
 _POLL_EVERY_S = 0.5
 _SHORTEST_ATTEMPT_S = 1.0
 _EXCERPT = 500
@@ -39,6 +42,31 @@ class Step(ABC):
     def has_effect(self) -> bool:
         """Whether the step reaches outside the context, so that it can check or undo something."""
         return True
+
+
+@dataclass(frozen=True)
+class Tool(Step):
+    """A step that stands for one tool call. Its result is a mapping, kept under `name` if any."""
+
+    name: str | None
+
+    @abstractmethod
+    def request(self, context: Context) -> dict[str, Any]:
+        """What it would ask for, with its values filled in."""
+
+    @abstractmethod
+    def perform(self, context: Context, host: Host) -> dict[str, Any]: ...
+
+    def run(self, context: Context, host: Host) -> Sequence[Step]:
+        request = self.request(context)
+        result = self.perform(context, host)
+        if self.name:
+            row = {"step": self.name, "call": redact_json(request), **result}
+            context[self.name], context[RESULTS] = result, [*context.get(RESULTS, []), row]
+        return ()
+
+    def sets(self) -> Sequence[str]:
+        return (self.name,) if self.name else ()
 
 
 @dataclass(frozen=True)
@@ -95,7 +123,7 @@ class Cli(Step):
         env = self.line.environment(context)
         result = host.shell(self.line.command, env=env, timeout_s=self.timeout_s)
         if result.exit_code:
-            raise StepError(_exit(result))
+            raise StepError(exit_of(result))
         return result
 
     def reads(self) -> Sequence[Reference]:
@@ -123,7 +151,7 @@ class CliPoll(Cli):
             result = host.shell(self.line.command, env=env, timeout_s=remaining_s)
             if wanted in result.stdout if wanted else not result.exit_code:
                 return result
-        raise _gave_up(self.timeout_s, _exit(result))
+        raise _gave_up(self.timeout_s, exit_of(result))
 
     def reads(self) -> Sequence[Reference]:
         return self.line.references + (self.until.references if self.until else ())
@@ -201,13 +229,17 @@ class HttpPoll(Http):
 
 
 @dataclass(frozen=True)
-class Call(Step):
+class Call(Tool):
     signature: Template
     args: Mapping[str, Tree]
     extracts: Mapping[str, str]
 
-    def run(self, context: Context, host: Host) -> Sequence[Step]:
+    def request(self, context: Context) -> dict[str, Any]:
         args = {name: tree.value(context) for name, tree in self.args.items()}
+        return {"intent": self.signature.text(context), "args": args}
+
+    def perform(self, context: Context, host: Host) -> dict[str, Any]:
+        args = self.request(context)["args"]
         as_text = {
             name
             for name, value in args.items()
@@ -215,14 +247,22 @@ class Call(Step):
         }
         reply = host.call(self.signature.text(context), args, as_text=as_text)
         _extract(reply, self.extracts, context)
-        return ()
+        return call_result(reply)
 
     def reads(self) -> Sequence[Reference]:
         in_args = (each for tree in self.args.values() for each in tree.references)
         return (*self.signature.references, *in_args)
 
     def sets(self) -> Sequence[str]:
-        return tuple(self.extracts)
+        return (*super().sets(), *self.extracts)
+
+
+def call_result(reply: Mapping[str, Any]) -> dict[str, Any]:
+    """The answer in another pipeline's reply."""
+    answer = next(
+        (reply[key] for key in ("action_result", "rows", "children") if key in reply), None
+    )
+    return {"result": answer} | ({"stdout": reply["stdout"]} if reply.get("stdout") else {})
 
 
 def _extract(reply: Any, extracts: Mapping[str, str], context: Context) -> None:
@@ -252,7 +292,7 @@ def _gave_up(timeout_s: float, last: str) -> StepError:
     return StepError(f"still waiting after {timeout_s:g} s (timeout_s). On the last try, {last}")
 
 
-def _exit(result: ShellResult) -> str:
+def exit_of(result: ShellResult) -> str:
     output = result.stderr.strip() or result.stdout
     return _with_excerpt(f"the command exited with {result.exit_code}", output[-_EXCERPT:])
 

@@ -1,21 +1,34 @@
 """From loaded YAML to steps. Each error names its place, as in `steps[2].when[0].run`."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from journal.errors import InvalidInputError
+from pipelines.steps import tools
+from pipelines.steps.checks import Expect, Take
 from pipelines.steps.conditions import Condition
+from pipelines.steps.host import StepError
 from pipelines.steps.http_requests import Body, Request, parse_header
 from pipelines.steps.kinds import Branch, Call, Cli, CliPoll, Derive, Http, HttpPoll, Step
 from pipelines.steps.shell_lines import ShellLine
-from pipelines.steps.templates import Template, Tree, as_number, as_text
+from pipelines.steps.templates import ENVIRONMENT, Reference, Template, Tree, as_number, as_text
 from pipelines.steps.urls import Url
 
 _POLL_TIMEOUT_S = 30.0
 _METHODS = {"http_get": "GET", "http_poll": "GET", "http_post": "POST", "http_delete": "DELETE"}
-_TYPES = ("branch", "cli", "cli_poll", "connector_call", "derive", "transform", *_METHODS)
+# The first field of each is required.
+_FILE_FIELDS = {
+    "read_file": "path offset limit",
+    "glob": "pattern path",
+    "grep": "pattern path glob output_mode ignore_case line_numbers before after head_limit",
+}
+_TYPES = (
+    *("branch", "cli", "cli_poll", "connector_call", "derive", "transform", *_METHODS),
+    *("bash", *_FILE_FIELDS, "python", "mcp", "take", "expect"),
+)
 
 T = TypeVar("T")
 
@@ -77,7 +90,60 @@ def _parse_step(keys: _Keys) -> list[Step]:
         return [Branch(where, condition, when, otherwise)]
     if kind == "connector_call":
         return [_call(keys, where)]
+    if kind in {"take", "expect"}:
+        return [_take(keys, where) if kind == "take" else _expect(keys, where)]
+    if kind in {"bash", "python", "mcp", *_FILE_FIELDS}:
+        return [_tool(keys, kind, where)]
     return [_http(keys, kind, where) if kind in _METHODS else _cli(keys, kind, where)]
+
+
+def _tool(keys: _Keys, kind: str, where: str) -> Step:
+    name, timeout_s = keys.optional("save_as", _name), keys.optional("timeout_s", _seconds)
+    if kind in _FILE_FIELDS:
+        return tools.Files(where, name, kind, _file_fields(keys, _FILE_FIELDS[kind].split()))
+    if kind == "bash":
+        source, line = keys.text("run", Template.parse), keys.text("run", ShellLine.parse)
+        codes = keys.optional("exit_codes", _exit_codes) or (0,)
+        needs = keys.optional("needs", _variables) or ()
+        return tools.Bash(where, name, source, line, codes, needs, timeout_s)
+    args = Tree({Template.parse(k): v.root for k, v in keys.mapping("args", _tree).items()})
+    if kind == "python":
+        return tools.Python(where, name, keys.text("code", _code), args, timeout_s)
+    return tools.Mcp(where, name, keys.text("server", str), keys.text("tool", str), args, timeout_s)
+
+
+def _file_fields(keys: _Keys, names: list[str]) -> Tree:
+    keys.text(names[0], str)
+    given = {name: keys.entry[name] for name in names if keys.entry.get(name) is not None}
+    # An option that was passed over would give the answer to another question.
+    for name in keys.entry.keys() - {*names, "type", "save_as", "name", "description"}:
+        raise InvalidInputError(f"{keys.where}.{name}: this step takes only {', '.join(names)}.")
+    for name in given:
+        with keys.at(name) as value:
+            try:
+                if not Tree.parse(value).references:
+                    tools.file_field(name, value)
+            except StepError as error:
+                raise InvalidInputError(str(error)) from error
+    return Tree.parse(given)
+
+
+def _take(keys: _Keys, where: str) -> Step:
+    prefix, suffix = (
+        keys.optional(key, lambda value: Template.parse(as_text(value))) or Template.parse("")
+        for key in ("prefix", "suffix")
+    )
+    name, source = keys.text("save_as", _name), keys.text("from", Tree.parse)
+    pattern = keys.optional("pattern", _pattern) or re.compile(".+")
+    return Take(where, name, source, keys.optional("path", _text) or "", prefix, suffix, pattern)
+
+
+def _expect(keys: _Keys, where: str) -> Step:
+    with keys.at("equals") as wanted:
+        if "equals" not in keys.entry:
+            raise InvalidInputError("this step needs `equals`. Add it.")
+        equals = Tree.parse(wanted)
+    return Expect(where, keys.text("value", Tree.parse), equals)
 
 
 def _cli(keys: _Keys, kind: str, where: str) -> Step:
@@ -105,14 +171,15 @@ def _http(keys: _Keys, kind: str, where: str) -> Step:
 
 def _call(keys: _Keys, where: str) -> Step:
     args, extracts = keys.mapping("args", _tree), keys.mapping("extract", _path)
+    name = keys.optional("save_as", _name)
     if keys.entry.get("intent") or not {"connector", "pipeline"} <= set(args):
-        return Call(where, keys.text("intent", Template.parse), args, extracts)
+        return Call(where, name, keys.text("intent", Template.parse), args, extracts)
     named = _Keys(keys.entry["args"], f"{keys.where}.args")
     connector, pipeline = named.text("connector", str), named.text("pipeline", str)
     del args["connector"], args["pipeline"]
     mode = keys.optional("mode", _text) or "read"
     with keys.at("mode"):
-        return Call(where, Template.parse(f"{connector}.{mode}.{pipeline}"), args, extracts)
+        return Call(where, name, Template.parse(f"{connector}.{mode}.{pipeline}"), args, extracts)
 
 
 def _kind(text: str) -> str:
@@ -128,7 +195,40 @@ def _text(value: Any) -> str:
     return value
 
 
-def _tree(_name: str, value: Any) -> Tree:
+def _name(value: Any) -> str:
+    if not _text(value).isidentifier():
+        raise InvalidInputError("this must be a name of letters, digits and `_`.")
+    return str(value)
+
+
+def _code(text: str) -> str:
+    try:
+        compile(text, "step", "exec", dont_inherit=True)
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        raise InvalidInputError(f"this is not valid Python: {error}.") from None
+    return text
+
+
+def _pattern(value: Any) -> re.Pattern[str]:
+    try:
+        return re.compile(_text(value))
+    except re.error as error:
+        raise InvalidInputError(f"this is not a regular expression: {error}.") from None
+
+
+def _exit_codes(value: Any) -> tuple[int, ...]:
+    if not isinstance(value, list) or not all(type(code) is int for code in value):
+        raise InvalidInputError("this must be a list of numbers, such as [0, 1].")
+    return tuple(value)
+
+
+def _variables(value: Any) -> tuple[Reference, ...]:
+    if not isinstance(value, list):
+        raise InvalidInputError("this must be a list of environment variables' names.")
+    return tuple(Reference.parse(f"{ENVIRONMENT}.{_name(name)}") for name in value)
+
+
+def _tree(_key: str, value: Any) -> Tree:
     return Tree.parse(value)
 
 

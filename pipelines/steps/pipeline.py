@@ -6,10 +6,12 @@ from typing import Any
 
 from journal.errors import InvalidInputError
 from pipelines.effects.unseen import first_reason
+from pipelines.steps.checks import Expect
 from pipelines.steps.host import Host, StepError
-from pipelines.steps.kinds import Branch, Call, Step
+from pipelines.steps.kinds import RESULTS, Branch, Call, Step
 from pipelines.steps.parsing import parse_steps
-from pipelines.steps.templates import Context, as_flag, as_text
+from pipelines.steps.templates import ENVIRONMENT, PROJECT, Context, as_flag, as_text
+from pipelines.steps.tools import Mcp, Python
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,18 @@ class Inputs:
 
     required: frozenset[str]
     optional: frozenset[str]
+
+
+@dataclass
+class Progress:
+    """How far a run got, which is known however it ended."""
+
+    finished: list[str] = field(default_factory=list)
+    context: Context = field(default_factory=dict)
+
+    @property
+    def results(self) -> list[dict[str, Any]]:
+        return list(self.context.get(RESULTS, []))
 
 
 @dataclass(frozen=True)
@@ -50,7 +64,8 @@ class StepPipeline:
 
     def inputs(self) -> Inputs:
         reads = _Reads()
-        surely, maybe = reads.follow(self.steps, frozenset(), frozenset())
+        supplied = frozenset([PROJECT, ENVIRONMENT])
+        surely, maybe = reads.follow(self.steps, supplied, supplied)
         reads.follow(self.verify_steps, surely, maybe)
         reads.follow(self.rollback_steps, surely, maybe)
         return Inputs(frozenset(reads.required), frozenset(reads.all - reads.required))
@@ -61,14 +76,31 @@ class StepPipeline:
 
     def calls(self) -> list[str | None]:
         """The signature of each call, rollback's included; None where it is templated."""
-        steps = _flattened(self.steps + self.verify_steps + self.rollback_steps)
-        signatures = [step.signature for step in steps if isinstance(step, Call)]
+        signatures = [step.signature for step in self._all() if isinstance(step, Call)]
         return [None if signature.references else signature.source for signature in signatures]
 
-    def run(self, args: Mapping[str, Any], host: Host) -> dict[str, Any]:
-        context = dict(args)
-        _run(self.steps, context, host)
-        return context
+    def tools(self) -> list[tuple[str, str]]:
+        """The server and tool of each `mcp` step, rollback's included."""
+        return [(step.server, step.tool) for step in self._all() if isinstance(step, Mcp)]
+
+    def code(self) -> list[str]:
+        return [step.code for step in self._all() if isinstance(step, Python)]
+
+    def variables(self) -> set[str]:
+        """The environment variables that the steps name."""
+        paths = (reference.path for step in self._all() for reference in step.reads())
+        return {path.split(".")[1] for path in paths if path.startswith(f"{ENVIRONMENT}.")}
+
+    def _all(self) -> Iterator[Step]:
+        return _flattened(self.steps + self.verify_steps + self.rollback_steps)
+
+    def run(
+        self, args: Mapping[str, Any], host: Host, progress: Progress | None = None
+    ) -> dict[str, Any]:
+        progress = progress or Progress()
+        progress.context.update(args)
+        _run(self.steps, progress.context, host, progress.finished)
+        return progress.context
 
     def verify(self, context: Mapping[str, Any], host: Host) -> dict[str, Any]:
         why = _failure(self.verify_steps, context, host)
@@ -94,7 +126,7 @@ def action_result_of(context: Mapping[str, Any]) -> dict[str, Any]:
     return public | {"ok": as_flag(context.get("ok", True))}
 
 
-def _run(steps: Sequence[Step], context: Context, host: Host) -> list[str]:
+def _run(steps: Sequence[Step], context: Context, host: Host, finished: list[str]) -> list[str]:
     """Run the steps, and give the names that they set."""
     names: list[str] = []
     for step in steps:
@@ -104,14 +136,15 @@ def _run(steps: Sequence[Step], context: Context, host: Host) -> list[str]:
             # Changed in place, so that a host's own subclass reaches the caller.
             error.args, error.context = (f"{step.where}: {error}",), context
             raise
-        names += [*step.sets(), *_run(chosen, context, host)]
+        finished += [step.where] if step.has_effect() and not isinstance(step, Expect) else []
+        names += [*step.sets(), *_run(chosen, context, host, finished)]
     return names
 
 
 def _failure(steps: Sequence[Step], start: Mapping[str, Any], host: Host) -> str:
     context = dict(start)
     try:
-        names = _run(steps, context, host)
+        names = _run(steps, context, host, [])
     except StepError as error:
         return str(error)
     if "ok" not in names or as_flag(context["ok"]):

@@ -15,6 +15,8 @@ from pipelines.steps.host import StepError
 
 Context: TypeAlias = dict[str, Any]
 
+# The names that every step may read: the caller's project folder, and Emerge's environment.
+PROJECT, ENVIRONMENT = "__project", "__env"
 REFERENCE = r"[^\W\d]\w*(?:\.[\w-]+|\[-?\d+\])*(?:\s*\|\s*\w+)*"
 NUMBER = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]{1,3})?"
 _TEMPLATE = re.compile(rf"\{{\{{\s*({REFERENCE})\s*\}}\}}")
@@ -65,7 +67,11 @@ def _lacks(value: Any, key: str) -> str:
 
 
 _NUMBER_FILTERS: dict[str, Callable[[Decimal], Any]] = {"int": int, "float": float}
-_TEXT_FILTERS: dict[str, Callable[[str], str]] = {"lower": str.lower, "upper": str.upper}
+_TEXT_FILTERS: dict[str, Callable[[str], str]] = {
+    "lower": str.lower,
+    "upper": str.upper,
+    "text": str,
+}
 
 
 @dataclass(frozen=True)
@@ -79,7 +85,7 @@ class Reference:
         for name in filters:
             if name not in _NUMBER_FILTERS and name not in _TEXT_FILTERS:
                 raise InvalidInputError(
-                    f"`{name}` is not a filter. Use int, float, lower or upper."
+                    f"`{name}` is not a filter. Use int, float, text, lower or upper."
                 )
         return cls(path, tuple(filters))
 

@@ -19,6 +19,24 @@ def shell(command: str, env: dict[str, str]) -> dict[str, Any]:
     return {"value": {"exit_code": done.returncode, **value}}
 
 
+def bash(command: str, env: dict[str, str]) -> dict[str, Any]:
+    """As Claude Code runs a command: both streams in one, and no editor that would wait."""
+    import tempfile
+
+    environment = {**os.environ, "GIT_EDITOR": "true", **env}
+    try:
+        # A pipe would stay open for as long as anything that the command left running.
+        with tempfile.TemporaryFile() as output:
+            done = subprocess.run(
+                ["bash", "-c", command], env=environment, stdout=output, stderr=output
+            )
+            output.seek(0)
+            text = _text(output.read(LARGEST_RESULT + 1))
+    except (OSError, ValueError, ResultError) as error:
+        return {"failure": failures.describe(error, "")}
+    return {"value": {"exit_code": done.returncode, "stdout": text, "stderr": ""}}
+
+
 def http(method: str, url: str, headers: dict[str, str], body: str | None) -> dict[str, Any]:
     # Imported here because it would double every kernel's start-up time.
     import urllib.error

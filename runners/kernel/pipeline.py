@@ -92,6 +92,24 @@ class PipelineRunner:
         finally:
             self._watch.imported(self._packages)
 
+    def script(self, source: str, filename: str, args: dict[str, Any]) -> dict[str, Any]:
+        """Run one step's code in a namespace of its own. Later steps find the process as it was."""
+        module = sys.modules[_MODULE] = ModuleType(_MODULE)
+        names = vars(module)
+        names["__args"], packages = args, frozenset[str]()
+        failures.remember_source(filename, source)
+        try:
+            code, alters_modules, packages = _compiled(source, filename)
+            self._alters_modules |= alters_modules
+            contextvars.Context().run(exec, code, names)
+            name = "__action" if "__action" in names and "__result" not in names else "__result"
+            return {"value": to_result(names.get(name)), "result_name": name}
+        except BaseException as error:  # noqa: BLE001 - a step may raise anything
+            return {"failure": failures.describe(error, filename)}
+        finally:
+            self._watch.imported(packages)
+            self._put_back()
+
     def unload(self) -> dict[str, Any]:
         """Forget the pipeline, and say whether this process is fit to run another."""
         reusable = not self._alters_modules and threading.active_count() == 1
@@ -106,6 +124,9 @@ class PipelineRunner:
         # Closing what the pipeline left open releases its locks before anyone gets the reply.
         gc.collect()
         gc.freeze()
+        return {"reusable": self._put_back() and reusable}
+
+    def _put_back(self) -> bool:
         sys.path[:] = self._path
         if dict(os.environ) != self._environment:
             os.environ.clear()
@@ -113,8 +134,8 @@ class PipelineRunner:
         try:
             os.chdir(self._folder)
         except OSError:
-            reusable = False
-        return {"reusable": reusable}
+            return False
+        return True
 
 
 @functools.lru_cache(maxsize=256)

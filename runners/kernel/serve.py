@@ -13,7 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from . import frames, operations
+from . import files, frames, operations
 from .pipeline import PipelineRunner
 from .session import Session
 from .watch import Watch
@@ -47,6 +47,9 @@ def serve(reply_fd: int, end_mark: bytes) -> None:
         "call": pipeline.call,
         "unload": pipeline.unload,
         "shell": operations.shell,
+        "bash": operations.bash,
+        "files": files.answer,
+        "script": pipeline.script,
         "http": operations.http,
     }
     while (request := frames.receive(requests)) is not None and request["op"] != "close":

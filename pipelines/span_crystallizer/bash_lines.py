@@ -1,0 +1,106 @@
+"""Why a line would not do in a `bash` step what it did in Claude Code's Bash tool."""
+
+import re
+import shutil
+from collections.abc import Iterator, Mapping
+
+from pipelines.effects.arguments import Arguments, program_name, start_of_program
+from pipelines.effects.shell_syntax import Command, Script, ShellSyntaxError, read_script
+from pipelines.effects.unseen import first_reason
+
+_OF_THE_CLIENT = re.compile(r"\bCLAUDE(?:CODE\b|_[A-Z]\w*)|\$\{?(?:PPID|OLDPWD)\b")
+_SET_BY_BASH = re.compile(
+    r"PWD|RANDOM|SECONDS|LINENO|IFS|REPLY|PIPESTATUS|E?UID|HOSTNAME|OSTYPE|EPOCH\w+|BASH\w*|_"
+    r"|[^A-Za-z_].*"
+)
+_BACKGROUND = re.compile(r"(?<![&>|<;])&(?![&>])")
+_DETACHERS = {"nohup", "setsid", "disown", "coproc"}
+_GREP_VALUED = "-e -f -m -A -B -C --regexp --file"
+_GREP_WALKS = "-r -R -d --recursive --dereference-recursive --directories"
+
+
+def variables_in(line: str) -> set[str]:
+    """Those that it takes from its environment."""
+    names = {*read_script(line).variables, *re.findall(r"\$\{[#!]?([A-Za-z_]\w*)[^\w}]", line)}
+    return {name for name in names if not _SET_BY_BASH.fullmatch(name) and not _sets(line, name)}
+
+
+def _sets(line: str, name: str) -> bool:
+    # `X=$X:more` reads the variable before it sets it.
+    first_use = re.search(rf"\$\{{?[#!]?{name}\b", line)
+    before = line[: first_use.start()] if first_use else line
+    assigned = rf"(?<![\w$-]){name}\+?=.*[;&\n]|\b(?:for|read|mapfile)\b[^;&|\n]*\s{name}\b"
+    return bool(re.search(assigned, before, re.DOTALL))
+
+
+def obstacle_in(line: str, folder: str, environment: Mapping[str, str]) -> str:
+    try:
+        script = read_script(line)
+    except ShellSyntaxError as error:
+        return f"cannot be read as a shell line: {error}. Write it more plainly"
+    if found := _OF_THE_CLIENT.search(line):
+        return f"uses {found[0]}, which only Claude Code's own shell has. Pass its value in `args`"
+    if unset := sorted(variables_in(line) - environment.keys()):
+        return (
+            f"uses ${unset[0]}, which Emerge's environment lacks. Set it where Emerge starts, or "
+            "pass its value in `args`"
+        )
+    words = [word for command in script.commands for word in _words_of(command)]
+    between = list(line)
+    for start, end, _ in words:
+        between[start:end] = " " * (end - start)
+    if _BACKGROUND.search("".join(between)):
+        return "leaves a command running with `&`. Run it in the foreground"
+    if any(folder in text and folder not in line[start:end] for start, end, text in words):
+        return "spells the project's folder with escapes. Quote the whole path, or make it relative"
+    return first_reason(_in_commands(script, environment))
+
+
+def _words_of(command: Command) -> Iterator[tuple[int, int, str]]:
+    for word in filter(None, [*command.words, *command.outputs, command.stdin]):
+        yield word.start, word.end, word.text
+
+
+def _argv(command: Command) -> list[str]:
+    words = [word.text for word in command.words]
+    return words[start_of_program(words) :]
+
+
+def _in_commands(script: Script, environment: Mapping[str, str]) -> Iterator[str]:
+    """In the Bash tool, `grep`, `find` and `rg` may be the client's own programs of those names."""
+    for index, command in enumerate(script.commands):
+        if not command.words:
+            continue
+        first, *rest = (word.text for word in command.words)
+        if first in _DETACHERS:
+            yield f"leaves a command running with `{first}`. Run it in the foreground"
+        elif first in ("env", "printenv", "set", "export") and not rest:
+            yield f"prints the shell's environment with `{first}`, and a step has another"
+        elif first == "grep" and Arguments.read(rest, _GREP_VALUED).find(_GREP_WALKS):
+            yield (
+                "runs `grep -r`, which in Claude Code is another program that skips ignored "
+                "files. Use `git grep`, or `command grep -r`"
+            )
+        elif first == "find" and not _is_put_in_order(script.commands[index + 1 :], rest):
+            yield (
+                "runs `find`, which in Claude Code is another program that lists in another "
+                "order. Pipe it into `sort`, or use `command find`"
+            )
+        elif first == "rg" and not shutil.which("rg", path=environment.get("PATH", "")):
+            yield "runs `rg`, which only Claude Code has here. Install ripgrep, or use `git grep`"
+
+
+def _is_put_in_order(later: list[Command], words: list[str]) -> bool:
+    if {"-regex", "-iregex", "-quit", "-exec", "-execdir"} & set(words):
+        return False
+    reader = _argv(later[0]) if later and later[0].is_piped_into else []
+    return bool(reader) and program_name(reader[0]) in ("sort", "wc")
+
+
+def is_expanded_again(line: str, start: int, end: int) -> bool:
+    """Whether bash reads this stretch in a way that it would not read a variable's value."""
+    before, after = re.split(r"\s", line[:start])[-1], re.split(r"\s", line[end:])[0]
+    if re.search(r"""["']""", before):
+        return False
+    in_brackets = re.search(r"[{\[][^}\]]*$", before) or re.fullmatch(r"~[^/]*", before)
+    return bool(in_brackets or "=~" in line[:start] or re.match("[<>]", after))
