@@ -159,7 +159,7 @@ class ScriptedModel:
 
     def _answer(self, request):
         # Compaction's request has tools, and is known by the tags that it asks for.
-        if not request.tools or "<analysis>" in request.news:
+        if not request.tools or "a <summary> block" in request.news:
             self.side_requests.append(request)
             return "<summary>The work so far.</summary>"
         self.requests.append(request)
