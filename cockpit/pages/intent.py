@@ -15,7 +15,7 @@ from connectors.catalog import entries_of
 from journal.errors import NotFoundError
 from pipelines import edits, files
 from pipelines.definitions import definition_of
-from pipelines.models import Run, RunOutcome, Version, VersionState
+from pipelines.models import Run, RunOutcome, Span, Version, VersionState
 from policy import thresholds
 from policy.lifecycle import Stage
 from policy.models import Intent
@@ -57,6 +57,11 @@ class Review:
     @property
     def base_text(self) -> str:
         return decisions.text_of(self.base) if self.base else ""
+
+    @property
+    def spans(self) -> list[Span]:
+        """The latest of those that taught it."""
+        return list(Span.objects.filter(pk__in=self.version.span_cases).order_by("-pk")[:_SPANS])
 
     @property
     def is_cut(self) -> bool:

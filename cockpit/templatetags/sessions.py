@@ -10,6 +10,7 @@ from django import template
 from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
+from django.utils.text import Truncator
 
 from cockpit.hidden_text import visible
 from cockpit.templatetags.wording import badge
@@ -100,7 +101,7 @@ def tab_url(route: str, agent: str = "", **more: str) -> str:
 @register.simple_tag
 def session_link(agent: str) -> SafeString:
     link = tab_url("session", agent)
-    return format_html('<a href="{}">{}</a>', link, short(agent)[:40])
+    return format_html('<a href="{}">{}</a>', link, Truncator(short(agent)).chars(24))
 
 
 @register.filter

@@ -12,7 +12,7 @@ from django.utils.safestring import SafeString, mark_safe
 from django.utils.timesince import timesince
 
 from connectors.catalog import VersionEntry
-from pipelines.models import Origin
+from pipelines.models import Origin, Version
 from policy.lifecycle import Stage, percent
 
 register = template.Library()
@@ -108,9 +108,13 @@ def standings(versions: list[VersionEntry]) -> list[str]:
     return sorted({version.state for version in versions})
 
 
-@register.filter
 def origin_words(origin: str) -> str:
     return _ORIGIN_WORDS.get(origin, origin)
+
+
+@register.filter
+def author_words(version: Version) -> str:
+    return "Learned from spans" if version.span_cases else origin_words(version.origin)
 
 
 @register.filter

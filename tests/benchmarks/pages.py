@@ -70,7 +70,10 @@ with transaction.atomic():
             for k in range(40)
         )
         Delta.objects.bulk_create(
-            Delta(message="It ran", level="peripheral" if k % 10 else "core_critical", **who)
+            Delta(
+                message="It ran", level="peripheral" if k % 10 else "core_critical",
+                verification_state="unverified", **who,
+            )
             for k in range(20)
         )
         Injection.objects.create(event="UserPromptSubmit", text="Emerge connectors: c0", **who)

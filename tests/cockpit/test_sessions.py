@@ -219,3 +219,28 @@ def test_with_no_session_named_a_route_is_about_the_caller_s_own(daemon, agent):
         ROUTES + "session/export", headers={"X-Emerge-Session": agent.session}
     )
     assert [run["code"] for run in exported.json()["snapshot"]["runs"]] == ["1"]
+
+
+def test_a_version_links_to_the_spans_that_taught_it_and_a_span_says_why_it_could_not(
+    daemon, session
+):
+    name = session.signature("read.greeting")
+
+    def span_page(who=None):
+        args = {"who": who} if who else {}
+        opened = session.call("icc_span_open", intent_signature=name, args=args)
+        if who:
+            session.bash(f"echo hello {who}")
+        else:
+            session.use("Edit", {"file_path": "a.txt", "old_string": "a", "new_string": "b"}, {})
+        session.call("icc_span_close", outcome="success")
+        return f"/sessions/spans/{opened['span_id']}"
+
+    edited = span_page()
+    taught = [span_page(who) for who in ("bob", "cyd", "dee", "eve")]
+
+    intent = daemon.http.get(f"/intents/{name}").text
+    review = intent[intent.index("Learned from spans") : intent.index("Recent spans")]
+    assert [page in review for page in [edited, *taught]] == [False, True, True, True, True]
+    assert "It taught" in daemon.http.get(taught[0]).text
+    assert "cannot teach,</strong> because its call Edit" in daemon.http.get(edited).text

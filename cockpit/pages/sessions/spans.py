@@ -17,6 +17,8 @@ from cockpit.templatetags.sessions import SPAN_WORDS
 from journal.errors import NotFoundError
 from pipelines import synthesis, versions
 from pipelines.models import Span, SpanCall, SpanState
+from pipelines.span_crystallizer.actions import actions_of
+from pipelines.span_traces import surroundings_of, traces_of
 from policy.models import Intent
 
 _SPANS, _CALLS = 25, 15
@@ -46,15 +48,29 @@ def span(request: HttpRequest, span_id: UUID) -> Context:
     if found is None:
         raise NotFoundError(f"There is no span {span_id}.")
     intent = Intent.objects.filter(signature=found.signature).first()
+    serving = versions.serving(intent, found.place_key) if intent else None
+    taught = serving is not None and str(found.pk) in serving.span_cases
     return {
         "activity": activity,
         "span": found,
         "took": found.closed_at and (found.closed_at - found.opened_at).total_seconds() * 1000,
         "intent": intent,
-        "serving": intent and versions.serving(intent, found.place_key),
+        "serving": serving,
+        "taught": taught,
+        "obstacle": found.obstacle or ("" if taught else _call_in_the_way(found)),
         "no_pipeline": intent and synthesis.waiting_reason(intent),
         "page": Paginator(found.calls.order_by("pk"), _CALLS).get_page(request.GET.get("page")),
     }
+
+
+def _call_in_the_way(span: Span) -> str:
+    """Why no step could repeat one of its calls, as the crystallizer sees it."""
+    if span.state != SpanState.SUCCESS:
+        return ""
+    (trace,), around = traces_of([span]), surroundings_of(span.signature.partition(".")[0])
+    actions = actions_of(trace, around)
+    reasons = (f"its call {action} {action.obstacle}" for action in actions if action.obstacle)
+    return next(reasons, "" if actions else "it holds no tool call")
 
 
 @screen("cockpit/sessions/call.html")
