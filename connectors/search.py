@@ -119,7 +119,8 @@ def match_of(intent: Intent, place: Place) -> Match:
     except EmergeError as refusal:
         match.reason = str(refusal)[:_LONGEST_TEXT]
         return match
-    match.runnable, match.writes = True, bool(plan.change)
+    # A hand edit that was only now taken up may have cost it its stage.
+    match.runnable, match.writes, match.stage = True, bool(plan.change), plan.intent.stage
     schemas = [leaf.definition.parameters.schema for leaf in plan.leaves()]
     match.args = schemas[0] | {
         "properties": {

@@ -17,6 +17,7 @@ from plugin import conversations, risks, state
 from plugin.models import Conversation, Delta, Risk, ToolUse
 from plugin.prose import clipped, listed
 from plugin.reflection import connector_index, reflection
+from policy.lifecycle import Stage
 from runners.places import Caller, Place
 
 BUDGET = 2000
@@ -108,9 +109,8 @@ def _matches(prompt: str, place: Place, most: int) -> str:
     lines: list[str] = []
     for intent in index.stable_matches(prompt, place):
         match = search.match_of(intent, place)
-        # A hand edit that was only now taken up may have cost it its stage.
-        if match.runnable and match.stage == intent.stage and (line := _match_line(match)):
-            lines.append(line)
+        if match.runnable and match.stage == Stage.STABLE:
+            lines.append(_match_line(match))
         if len(lines) == MOST_MATCHES:
             break
     heading = "Emerge has stable pipelines that may fit. If one does, call icc_run with its args:"

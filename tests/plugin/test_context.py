@@ -94,6 +94,13 @@ def test_a_typed_prompt_gets_the_stable_pipelines_that_match_with_their_argument
         assert session.prompt(unrelated) == ""
 
 
+def test_a_pipeline_that_was_just_edited_is_not_offered_as_stable(session, shop):
+    shop.teach_sales("stable")
+    shop.edit(shop.sales, "from orders", "from old_orders")
+
+    assert matches_in(session.prompt("How are sales?")) == []
+
+
 def test_the_request_is_found_at_either_end_of_a_long_paste(session, shop):
     shop.teach_sales("stable")
     paste = " ".join(f"line{n} x{n}" for n in range(20_000))
