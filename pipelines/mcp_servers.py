@@ -3,15 +3,15 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
 from django.conf import settings
-from pydantic import AfterValidator, BaseModel, ValidationError, model_validator
+from pydantic import BaseModel, ValidationError, model_validator
 
 from journal.errors import InvalidInputError
 from journal.redaction import MARK, redact_json
 from pipelines import files
-from pipelines.yaml_text import parse_yaml
+from pipelines.yaml_text import NO_BREAK_SPACE, parse_yaml
 from runners.mcp_clients import Address, as_claude_names_it
 
 FILE = "mcp_servers.yaml"
@@ -19,26 +19,17 @@ _REFERENCE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 _EXAMPLE = "such as `desk: {command: desk-mcp}` or `desk: {url: https://desk.example/mcp}`"
 
 
-def _visible(text: str) -> str:
-    if re.search("[\0\xa0]", text):
-        raise ValueError("it holds a no-break space or a NUL, so type it again")
-    return text
-
-
-Text = Annotated[str, AfterValidator(_visible)]
-
-
 class Server(BaseModel, extra="forbid", frozen=True):
     """The keys are those of an entry in `.mcp.json`, and `read_only`."""
 
     type: Literal["stdio", "http", "streamable-http"] | None = None
-    command: Text = ""
-    args: list[Text] = []
-    env: dict[Text, Text] = {}
-    url: Text = ""
-    headers: dict[Text, Text] = {}
+    command: str = ""
+    args: list[str] = []
+    env: dict[str, str] = {}
+    url: str = ""
+    headers: dict[str, str] = {}
     # A server's own readOnlyHint is only its claim, so the connector's owner names these.
-    read_only: list[Text] = []
+    read_only: list[str] = []
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
@@ -89,7 +80,13 @@ def declared_by(connector: str) -> dict[str, Server]:
 
 def read(path: Path) -> dict[str, Server]:
     try:
-        entries = parse_yaml(files.read_text(path))
+        before, found, _ = (text := files.read_text(path)).partition(NO_BREAK_SPACE)
+        if found:
+            line = before.count("\n") + 1
+            raise InvalidInputError(
+                f"Line {line} holds a no-break space: retype it as a plain one."
+            )
+        entries = parse_yaml(text)
         if isinstance(entries, dict) and list(entries) == ["mcpServers"]:
             entries = entries["mcpServers"]
         if not isinstance(entries, dict | None):

@@ -130,11 +130,7 @@ def plan_of(
     warnings: list[str] | None = None,
 ) -> Plan:
     intent = version.intent
-    if (
-        version.place_key
-        and version.folder != str(place.folder)
-        and version.folder in version.source + version.metadata_text
-    ):
+    if version.place_key and version.folder != str(place.folder) and _names_its_folder(version):
         raise ConflictError(
             f"The pipeline of {intent} names its own folder, {version.folder}, so it cannot run "
             "in another worktree. Send code."
@@ -159,6 +155,13 @@ def change_of(definition: Definition, place: Place, *, above: tuple[Signature, .
         if not mcp_servers.named(definition.signature.connector, server).only_reads(tool):
             change = change or f"it calls {tool} of {server}, which is not declared `read_only`"
     return change
+
+
+def _names_its_folder(version: Version) -> bool:
+    home, spellings = settings.EMERGE_USER_ENVIRONMENT.get("HOME"), [version.folder]
+    if home and version.folder.startswith(f"{home}/"):
+        spellings += [start + version.folder.removeprefix(home) for start in ("~", "HOME", "HOME}")]
+    return any(spelling in version.source + version.metadata_text for spelling in spellings)
 
 
 def _refuse_if_unready(definition: Definition) -> None:

@@ -74,7 +74,8 @@ def lesson(
     return versions.Candidate(
         crystal.text,
         Origin.CRYSTALLIZED,
-        place,
+        # Code may name the worktree that it ran in, which need not be the caller's.
+        Span.objects.get(pk=max(cases)).place,
         findings=crystal.findings,
         observed_change=change,
         span_cases=cases,

@@ -10,7 +10,7 @@ from typing import Any
 from journal.errors import InvalidInputError
 from journal.redaction import ENVIRONMENT_MARK, MARK
 from pipelines import crystallizer
-from pipelines.crystallizer import Sample, command_text, families
+from pipelines.crystallizer import Sample, families
 from pipelines.effects import change_in_code, change_in_shell
 from pipelines.span_crystallizer import bash_lines
 from pipelines.span_crystallizer.traces import Ending, Surroundings, ToolCall, Trace
@@ -110,7 +110,7 @@ def _unknown_options(call: ToolCall, known: str) -> str:
 
 def _bash(call: ToolCall, trace: Trace, around: Surroundings) -> Action:
     line = call.input["command"].strip()
-    tokens = command_text.line_tokens(line.replace(trace.folder, "/project"))
+    tokens = bash_lines.tokens_of(line.replace(trace.folder, "/project"))
     outline = "".join(token if isinstance(token, str) else "\0" for token in tokens)
     obstacle = _unknown_options(call, "command description timeout") or bash_lines.obstacle_in(
         line, trace.folder, around.environment

@@ -4,6 +4,7 @@ import re
 import shutil
 from collections.abc import Iterator, Mapping
 
+from pipelines.crystallizer import command_text, pieces, sql_text
 from pipelines.effects.arguments import Arguments, program_name, start_of_program
 from pipelines.effects.shell_syntax import Command, Script, ShellSyntaxError, read_script
 from pipelines.effects.unseen import first_reason
@@ -14,9 +15,35 @@ _SET_BY_BASH = re.compile(
     r"|[^A-Za-z_].*"
 )
 _BACKGROUND = re.compile(r"(?<![&>|<;])&(?![&>])")
+_BODY = "\x01"
 _DETACHERS = {"nohup", "setsid", "disown", "coproc"}
 _GREP_VALUED = "-e -f -m -A -B -C --regexp --file"
 _GREP_WALKS = "-r -R -d --recursive --dereference-recursive --directories"
+
+
+def tokens_of(line: str) -> Iterator[pieces.Token]:
+    """As for any shell line, except that a here-document holds text and not commands."""
+    try:
+        bodies = [document.body for document in read_script(line).here_documents]
+    except ShellSyntaxError:
+        bodies = []
+    texts = [line[body.start : body.end] for body in bodies]
+    for body in reversed(bodies):
+        line = f"{line[: body.start]}{_BODY}{line[body.end :]}"
+    for token in command_text.line_tokens(line):
+        first, *others = token.split(_BODY) if isinstance(token, str) else [token]
+        yield first
+        for other in others:
+            yield from _document_tokens(texts.pop(0) if texts else _BODY)
+            yield other
+
+
+def _document_tokens(text: str) -> Iterator[pieces.Token]:
+    if "$" in text:
+        return iter([text])
+    if sql_text.LOOKS_LIKE_SQL.match(text):
+        return sql_text.tokens(text)
+    return pieces.split(text, " .,:@/+-", pieces.Kind.TEXT)
 
 
 def variables_in(line: str) -> set[str]:

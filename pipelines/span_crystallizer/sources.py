@@ -85,7 +85,7 @@ def without_lead(text: str) -> str:
 
 
 def occurs(word: str, text: str) -> bool:
-    return bool(re.search(rf"(?<![^\W_]){re.escape(word)}(?![^\W_])", text))
+    return word in text and bool(re.search(rf"(?<![^\W_]){re.escape(word)}(?![^\W_])", text))
 
 
 def flattened(value: Any) -> str:

@@ -1,5 +1,6 @@
 """Laying one text of each span over the others, and finding the source of all that differs."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -53,7 +54,7 @@ class Text:
             return None
         if source.origin is Origin.PROJECT:
             before, after = text[start - 1 : start] if start else "", text[end : end + 1]
-            longer = any(char and (char.isalnum() or char in "._-") for char in (before, after))
+            longer = re.match(r"[\w.~})-]", before) or re.match(r"[\w.-]", after)
             return None if longer else Use(source, start, end, Kind.PATH, True)
         first = end - len(without_lead(value))
         index = bisect_right(self.spots, first, key=lambda spot: spot.start) - 1

@@ -8,7 +8,7 @@ from typing import Any
 from journal.redaction import ENVIRONMENT_MARK
 from pipelines.crystallizer import NoPipelineError, command_text, labels, pieces, schemas
 from pipelines.crystallizer.pieces import Kind
-from pipelines.span_crystallizer import sources, texts
+from pipelines.span_crystallizer import bash_lines, sources, texts
 from pipelines.span_crystallizer.families import Reading
 from pipelines.span_crystallizer.frozen import COUNTS, Knowledge
 from pipelines.span_crystallizer.sources import IDENTIFIER, Origin, Source, all_equal, flattened
@@ -63,7 +63,7 @@ class Wiring:
                 self._sources.append(source)
 
     def line(self, lines: Sequence[str], where: str) -> str:
-        found = [Text(line, command_text.line_tokens(line), shell=True) for line in lines]
+        found = [Text(line, bash_lines.tokens_of(line), shell=True) for line in lines]
         return self._template(found, where)
 
     def code(self, template: str, constants: Sequence[Any], where: str) -> None:

@@ -4,6 +4,7 @@ import json
 
 import yaml
 
+from tests.daemon import wait_until
 from tests.pipelines.spans.worker import REGIONS, SALES, Worker, printed, sh
 
 
@@ -150,10 +151,11 @@ def test_one_span_that_goes_another_way_suspends_the_steps(worker):
     work = sales(worker)
     worker.teach("read.sales", work, REGIONS)
 
-    closed = worker.long_way(
+    worker.stage("read.sales", "canary")
+    worker.long_way(
         "read.sales", lambda region: [work(region), worker.bash("ls")], {"region": "west"}
     )
-    for args in [*REGIONS, *REGIONS]:
+    for args in REGIONS:
         closed = worker.long_way("read.sales", work, args)
 
     assert "diverge at call 3" in closed["synthesis_skipped_reason"]
@@ -308,3 +310,21 @@ def test_secrets_come_from_the_environment_and_a_restart_is_a_gap(start_daemon, 
 
         assert "restarted" in worker.teach("read.cut", None, [])["error"]
         assert "$SHOP_TOKEN" in worker.run("read.sum", region="west")["error"]
+
+
+def test_an_intent_that_a_person_promotes_learns_from_the_spans_that_it_has(worker):
+    work = sales(worker)
+    for args in REGIONS:
+        worker.long_way("read.sales", work, args)
+
+    worker.stage("read.sales", "canary")
+
+    wait_until(worker.file("read.sales").exists)
+    assert printed(worker.run("read.sales", region="west")) == work("west")
+
+
+def test_the_spans_of_a_client_with_no_hooks_teach_nothing(shop):
+    shop.span(shop.sales, {})
+    shop.close()
+
+    assert "no hooks" in shop.agent.fails("icc_crystallize", intent_signature=shop.sales)["error"]

@@ -68,6 +68,14 @@ WIRED = {
         lambda who, n: [bash(f'for f in {who}/*; do x=1; echo "$f" $x; done 2>&1')],
         'for f in {{ who }}/*; do x=1; echo "$f" $x; done 2>&1',
     ),
+    "a here-document": (
+        lambda who, n: [bash(f"git commit -m \"$(cat <<'EOF'\n{who}: fix it\nEOF\n)\"")],
+        "git commit -m \"$(cat <<'EOF'\n{{ who }}: fix it\nEOF\n)\"",
+    ),
+    "a path that only ends like the project's": (
+        lambda who, n: [bash(f"cat ~/shop/{who} /shops")],
+        "cat ~/shop/{{ who }} /shops",
+    ),
     "find in a known order": (
         lambda who, n: [bash(f"find {who} -name '*.py' | sort")],
         "find {{ who }} -name '*.py' | sort",

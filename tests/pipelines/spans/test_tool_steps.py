@@ -74,27 +74,14 @@ def test_a_file_step_refuses_where_it_might_differ_from_the_real_tool(worker):
         assert error in worker.run(f"read.x{number}")["error"]
 
 
-def test_mcp_steps_share_a_server_that_gets_its_values_from_the_environment(worker):
-    worker.declare(desk=DESK | {"env": {"DESK_USER": "${HOME}"}})
-    create = mcp("create", args={"title": "{{ title }}"})
-    worker.write(
-        "read.x", create, mcp("show", args={"id": "{{ step_0.result.id }}"}), mcp("whoami")
-    )
-
-    reply = worker.run("read.x", title="Jam")
-
-    assert reply["outcome"] == "success"
-    assert reply["rows"][1]["text"] == "#101: Jam"
-    assert reply["rows"][2]["result"] == {"result": str(worker.daemon.user_home)}
-
-
 def test_an_mcp_write_that_times_out_is_unknown_and_leaves_no_process(worker):
-    worker.declare(desk=DESK)
-    worker.write("write.x", mcp("create", args={"title": "a"}), mcp("stall", timeout_s=0.5))
+    worker.declare(desk=DESK | {"env": {"DESK_USER": "${HOME}"}})
+    worker.write("write.x", mcp("whoami"), mcp("stall", timeout_s=0.5))
 
     reply = worker.run("write.x")
 
-    assert (reply["outcome"], reply["step_results"][0]["result"]) == ("unknown", {"id": 101})
+    assert reply["outcome"] == "unknown"
+    assert reply["step_results"][0]["result"] == {"result": str(worker.daemon.user_home)}
     for pid in (worker.project / "pids").read_text().split():
         with suppress(psutil.NoSuchProcess):
             wait_until_gone([psutil.Process(int(pid))])
@@ -139,6 +126,7 @@ def test_over_http_a_tool_is_a_read_only_where_the_declaration_says_so(worker):
         ("desk: {url: desk.example}", "must start with http"),
         ("desk: {command: a, env: {API_TOKEN: hunter2-hunter2}}", "holds a secret"),
         ("desk: {command: a, env: {API_TOKEN: '${UNSET}'}}", "${UNSET}, which Emerge's"),
+        ("desk:\xa0{command: a}", "Line 1 holds a no-break space"),
         ("desk:\n\tcommand: a", "not valid at line 2"),
     ],
 )
