@@ -4,10 +4,13 @@ BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 CLIENT := tests/plugin/client
 
-.PHONY: run demo test lint bench constraints
+.PHONY: run demo plugin test lint bench constraints
 
 run: $(INSTALLED)
 	$(BIN)/emerge serve
+
+plugin: $(INSTALLED)
+	$(BIN)/emerge plugin install
 
 demo: $(INSTALLED)
 	$(BIN)/emerge demo

@@ -175,7 +175,7 @@ class Program:
     def _run_steps(self) -> Any:
         definition, execution = self._definition, self.execution
         assert definition.steps
-        known = settings.EMERGE_USER_ENVIRONMENT
+        known = self._place.environment
         variables = {name: known[name] for name in definition.steps.variables() & known.keys()}
         start = self._args | {PROJECT: str(self._place.folder), ENVIRONMENT: variables}
         context = execution.context = definition.steps.run(start, self, execution.progress)
@@ -252,7 +252,8 @@ class Program:
     def bash(
         self, command: str, *, env: Mapping[str, str], timeout_s: float | None
     ) -> steps.ShellResult:
-        reply = self._request("bash", command=command, env=dict(env), timeout_s=timeout_s)
+        whole = {**self._place.environment, **env}
+        reply = self._request("bash", command=command, env=whole, timeout_s=timeout_s)
         return steps.ShellResult(**reply.value)
 
     def files(self, action: str, fields: Mapping[str, Any]) -> dict[str, Any]:
@@ -279,8 +280,9 @@ class Program:
         try:
             declared = mcp_servers.named(self._definition.signature.connector, server)
             if server not in self._connections:
+                address = declared.address(self._place.environment)
                 self._connections[server] = mcp_clients.Connection(
-                    server, declared.address(), self._place.folder, timeout_s=timeout_s
+                    server, address, self._place.folder, timeout_s=timeout_s
                 )
             if not declared.only_reads(tool):
                 self.execution.change = before or f"it called {tool} of {server}"

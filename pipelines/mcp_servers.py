@@ -47,8 +47,8 @@ class Server(BaseModel, extra="forbid", frozen=True):
     def only_reads(self, tool: str) -> bool:
         return as_claude_names_it(tool) in map(as_claude_names_it, self.read_only)
 
-    def address(self) -> Address:
-        environment, hidden = settings.EMERGE_USER_ENVIRONMENT, []
+    def address(self, environment: Mapping[str, str]) -> Address:
+        hidden = []
 
         def value(reference: re.Match[str]) -> str:
             if reference[1] in environment:
@@ -56,8 +56,8 @@ class Server(BaseModel, extra="forbid", frozen=True):
                 return environment[reference[1]]
             if reference[2] is None:
                 raise InvalidInputError(
-                    f"{FILE} uses {reference[0]}, which Emerge's environment lacks. "
-                    "Set it, and start Emerge again."
+                    f"{FILE} uses {reference[0]}, which the caller's environment lacks. "
+                    "Set it where the session, or else Emerge, starts."
                 )
             return reference[2]
 
@@ -66,7 +66,7 @@ class Server(BaseModel, extra="forbid", frozen=True):
 
         argv = [_REFERENCE.sub(value, word) for word in (self.command, *self.args)]
         url = _REFERENCE.sub(value, self.url)
-        return Address(argv, filled(self.env), url, filled(self.headers), hidden)
+        return Address(argv, {**environment, **filled(self.env)}, url, filled(self.headers), hidden)
 
 
 def path_of(connector: str) -> Path:

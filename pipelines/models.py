@@ -218,6 +218,8 @@ class Run(Placed):
             models.Index(fields=["intent", "family"], name="run_by_family"),
             models.Index(fields=["version", "args_digest"], name="run_by_arguments"),
             models.Index(fields=["outcome", "args_digest"], name="run_unsettled"),
+            # The runs inside a span.
+            models.Index(fields=["session", "at"], name="run_by_session"),
         ]
 
     def __str__(self) -> str:

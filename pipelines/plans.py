@@ -13,7 +13,7 @@ from pipelines.definitions import Definition, definition_of
 from pipelines.models import Version
 from policy.models import Intent
 from policy.signatures import Mode, Signature
-from runners.places import Place
+from runners.places import LOST_SHELL, Place
 
 DEEPEST = 16
 
@@ -136,7 +136,7 @@ def plan_of(
             "in another worktree. Send code."
         )
     definition = definition_of(version)
-    _refuse_if_unready(definition)
+    _refuse_if_unready(definition, place)
     change = version.observed_change or change_of(definition, place, above=above)
     return Plan(intent, change, version, warnings=warnings or [])
 
@@ -164,17 +164,22 @@ def _names_its_folder(version: Version) -> bool:
     return any(spelling in version.source + version.metadata_text for spelling in spellings)
 
 
-def _refuse_if_unready(definition: Definition) -> None:
+def _refuse_if_unready(definition: Definition, place: Place) -> None:
     """Found only by its step, what is missing would stop a write halfway."""
     if not definition.steps:
         return
-    if unset := sorted(definition.steps.variables() - settings.EMERGE_USER_ENVIRONMENT.keys()):
+    if place.shell is LOST_SHELL and definition.steps.uses_environment:
         raise ConflictError(
-            f"Nothing ran: {definition.signature} needs ${', $'.join(unset)}, which Emerge's "
-            "environment lacks. Set that, and start Emerge again."
+            f"Nothing ran: {definition.signature} runs in your session's environment, which "
+            "Emerge lost when it restarted. Take the long way until the session is resumed."
+        )
+    if unset := sorted(definition.steps.variables() - place.environment.keys()):
+        raise ConflictError(
+            f"Nothing ran: {definition.signature} needs ${', $'.join(unset)}, which the caller's "
+            "environment lacks. Set that where the session, or else Emerge, starts."
         )
     for server in {server for server, _ in definition.steps.tools()}:
-        mcp_servers.named(definition.signature.connector, server).address()
+        mcp_servers.named(definition.signature.connector, server).address(place.environment)
 
 
 def _why_none(intent: Intent) -> str:

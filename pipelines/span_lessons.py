@@ -57,12 +57,12 @@ def lesson(
     elif serving and serving.span_cases:
         spans = spans.filter(pk__gte=min(map(int, serving.span_cases)))
     try:
-        crystal = _crystal(intent, target, spans[:RECENT], earlier)
+        crystal = _crystal(intent, target, place, spans[:RECENT], earlier)
     except DivergedError:
         if not (serving and serving.suspended_reason):
             raise
         # Its own spans may hold a value that the agent has since corrected.
-        crystal = _crystal(intent, target, spans[:RECENT], [])
+        crystal = _crystal(intent, target, place, spans[:RECENT], [])
     if serving and _same(crystal.definition, serving, "steps", "args"):
         return None
     taught_by = spans.filter(pk__in=crystal.cases, calls__tool="icc_exec").distinct()
@@ -92,7 +92,7 @@ def review(span: Span, version: Version, call: Call) -> tuple[bool, bool | None]
         return False, None
     taught = Span.objects.filter(pk__in=version.span_cases).order_by("-pk")
     try:
-        crystal = _crystal(intent, intent.parsed, [span, *taught], [])
+        crystal = _crystal(intent, intent.parsed, call.place, [span, *taught], [])
     except DivergedError as reason:
         health.note_divergence(version, str(reason))
         return False, None
@@ -104,7 +104,7 @@ def review(span: Span, version: Version, call: Call) -> tuple[bool, bool | None]
     if _is_empty(results) and version.failures_in_a_row:
         health.withdraw_empty(version, span.args)
         version.refresh_from_db()
-    if version.suspended_reason and _is_still_in_doubt(version, span.place):
+    if version.suspended_reason and _is_still_in_doubt(version, call.place):
         return True, None
     return True, shadows.check_steps(version, span.args, lambda run: _differs(run, results), call)
 
@@ -119,12 +119,12 @@ def _is_still_in_doubt(version: Version, place: Place) -> bool:
 
 
 def _crystal(
-    intent: Intent, target: Signature, spans: Iterable[Span], earlier: Iterable[Span]
+    intent: Intent, target: Signature, place: Place, spans: Iterable[Span], earlier: Iterable[Span]
 ) -> Crystal:
     return span_crystallizer.generalise(
         target,
         traces_of(spans),
-        surroundings_of(target.connector),
+        surroundings_of(target.connector, place),
         earlier=traces_of(earlier),
         description=intent.description,
     )

@@ -6,8 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from django.conf import settings
-
 from journal.errors import InvalidInputError
 from pipelines import crystallizer, mcp_servers, recording, versions
 from pipelines.definitions import definition_of
@@ -15,9 +13,10 @@ from pipelines.models import Origin, Run, RunKind, Span, SpanCall, SpanState
 from pipelines.shapes import printed_rows
 from pipelines.span_crystallizer import Ending, Surroundings, ToolCall, Trace
 from runners.mcp_clients import as_claude_names_it
+from runners.places import Place
 
 
-def surroundings_of(connector: str) -> Surroundings:
+def surroundings_of(connector: str, place: Place) -> Surroundings:
     advice, servers = f"Declare it in {mcp_servers.path_of(connector)}", {}
     try:
         servers = mcp_servers.declared_by(connector)
@@ -27,7 +26,7 @@ def surroundings_of(connector: str) -> Surroundings:
         name: frozenset(map(as_claude_names_it, server.read_only))
         for name, server in servers.items()
     }
-    return Surroundings(reading, advice, settings.EMERGE_USER_ENVIRONMENT)
+    return Surroundings(reading, advice, place.environment)
 
 
 def traces_of(spans: Iterable[Span]) -> list[Trace]:

@@ -1,7 +1,7 @@
 """Spans: the agent says what it is about to do, and then how that went."""
 
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from django.db import transaction
@@ -133,14 +133,15 @@ def close_span(
             outcome=outcome.value,
         )
     edits.take_up(intent.parsed)
+    place = replace(span.place, shell=caller.shell)
     version, fits, verified = versions.serving(intent, span.place_key), False, None
     if version and version.span_cases:
-        fits, verified = learning.review(span, version, Call(caller, span.place))
+        fits, verified = learning.review(span, version, Call(caller, place))
     evidence = Outcome(outcome == SpanState.SUCCESS, verified)
     intent = registry.record_outcome(intent, evidence, evidence_id=str(span))
     reason = ""
     if version is None or (version.span_cases and (version.suspended_reason or not fits)):
-        reason = learning.learn(intent, span.place)
+        reason = learning.learn(intent, place)
         intent.refresh_from_db()
     closed = Closed(
         span_id=str(span),

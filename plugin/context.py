@@ -13,7 +13,7 @@ from connectors import index, search
 from journal.errors import EmergeError
 from journal.models import Job
 from pipelines import span_log, synthesis
-from plugin import conversations, risks, state
+from plugin import conversations, risks, shells, state
 from plugin.models import Conversation, Delta, Risk, ToolUse
 from plugin.prose import clipped, listed
 from plugin.reflection import connector_index, reflection
@@ -93,7 +93,8 @@ def mark_as_told(conversation: Conversation, context: Context) -> None:
 
 def _place_of(conversation: Conversation) -> Place | None:
     try:
-        return Caller(conversation.session, Path(conversation.folder)).place()
+        shell = shells.shell_of(conversation.session)
+        return Caller(conversation.session, Path(conversation.folder), shell=shell).place()
     except EmergeError:
         # The folder is gone, so no pipeline would run there.
         return None

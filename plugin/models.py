@@ -31,6 +31,7 @@ class Conversation(models.Model):
     compactions = models.PositiveIntegerField(default=0)
     # The model has been told of the deltas up to this id.
     deltas_told = models.BigIntegerField(default=0)
+    shell_digest = models.CharField(max_length=64, blank=True)
 
     def __str__(self) -> str:
         return self.session

@@ -6,6 +6,7 @@ from typing import Any
 
 from journal.redaction import redact
 from pipelines.effects import change_in_shell
+from plugin import shells
 from plugin.models import ToolUse, UseState
 from plugin.prose import clipped
 from runners.places import Caller
@@ -58,7 +59,8 @@ def caller_of(call_id: str) -> Caller | None:
     for use in ToolUse.objects.raw(query, [call_id]) if call_id else ():
         # A client that gave up waiting for the hook has gone on without asking.
         consent = use.question if use.prompted else ""
-        return Caller(use.agent, Path(use.folder), call_id, use.session, consent)
+        shell = shells.shell_of(use.session)
+        return Caller(use.agent, Path(use.folder), call_id, use.session, consent, shell)
     return None
 
 

@@ -13,7 +13,6 @@ from typing import Any
 import anyio
 import httpx2
 from anyio.from_thread import start_blocking_portal
-from django.conf import settings
 from mcp import Client, MCPError, StdioServerParameters, stdio_client, types
 from mcp.client.streamable_http import streamable_http_client
 
@@ -115,7 +114,7 @@ class Connection:
         program = StdioServerParameters(
             command=address.argv[0],
             args=list(address.argv[1:]),
-            env={**settings.EMERGE_USER_ENVIRONMENT, **address.env, **own},
+            env={**address.env, **own},
             cwd=folder,
         )
         return stdio_client(program, errlog=self._log)

@@ -4,8 +4,9 @@ import hashlib
 import os
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from types import MappingProxyType
 from urllib.parse import unquote
 
 from django.conf import settings
@@ -13,6 +14,8 @@ from django.conf import settings
 from journal.errors import InvalidInputError
 
 DEFAULT_PROFILE = "default"
+# Stands for a caller's own environment that differed from the daemon's, and is no longer known.
+LOST_SHELL: Mapping[str, str] = MappingProxyType({})
 _LONGEST_SESSION = 200
 
 
@@ -25,6 +28,13 @@ class Place:
     profile: str
     # The same in every git worktree of a repository.
     key: str
+    # The caller's own environment, if it has one.
+    shell: Mapping[str, str] | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def environment(self) -> Mapping[str, str]:
+        """For steps that stand in for the caller's own tools. Python always has the daemon's."""
+        return self.shell or settings.EMERGE_USER_ENVIRONMENT
 
 
 @dataclass(frozen=True)
@@ -38,6 +48,7 @@ class Caller:
     hooked_session: str = ""
     # The digest of the question to which a person said yes for this call.
     consent: str = ""
+    shell: Mapping[str, str] | None = field(default=None, compare=False, repr=False)
 
     @classmethod
     def of_request(cls, headers: Mapping[str, str], *, call_id: str = "") -> "Caller":
@@ -71,7 +82,7 @@ class Caller:
         key = hashlib.sha256(identity.encode(errors="surrogateescape")).hexdigest()[:12]
         # A new worktree has no .venv, and one place has one interpreter.
         python = (main != folder and _chosen_python(folder)) or shared or sys.executable
-        return Place(folder, python, profile, key)
+        return Place(folder, python, profile, key, self.shell)
 
 
 def _is_folder(path: Path) -> bool:

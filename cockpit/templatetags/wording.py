@@ -34,6 +34,7 @@ _REASON_WORDS = {
     "bridge_broken": "its pipeline broke",
     "bridge_silent_empty": "its pipeline stopped finding rows",
     "bridge_schema_drift": "its pipeline's columns changed",
+    "span_diverged": "the agent did the task another way than its pipeline",
     "pipeline_changed": "its pipeline was changed",
     "two_consecutive_failures": "it failed repeatedly",
     "human_fix_rate": "people had to correct it too often",

@@ -69,8 +69,8 @@ def obstacle_in(line: str, folder: str, environment: Mapping[str, str]) -> str:
         return f"uses {found[0]}, which only Claude Code's own shell has. Pass its value in `args`"
     if unset := sorted(variables_in(line) - environment.keys()):
         return (
-            f"uses ${unset[0]}, which Emerge's environment lacks. Set it where Emerge starts, or "
-            "pass its value in `args`"
+            f"uses ${unset[0]}, which the session's environment lacks. Set it where the session "
+            "starts, or pass its value in `args`"
         )
     words = [word for command in script.commands for word in _words_of(command)]
     between = list(line)

@@ -11,7 +11,7 @@ from pipelines.steps.host import Host, StepError
 from pipelines.steps.kinds import RESULTS, Branch, Call, Step
 from pipelines.steps.parsing import parse_steps
 from pipelines.steps.templates import ENVIRONMENT, PROJECT, Context, as_flag, as_text
-from pipelines.steps.tools import Mcp, Python
+from pipelines.steps.tools import Bash, Mcp, Python
 
 
 @dataclass(frozen=True)
@@ -90,6 +90,10 @@ class StepPipeline:
         """The environment variables that the steps name."""
         paths = (reference.path for step in self._all() for reference in step.reads())
         return {path.split(".")[1] for path in paths if path.startswith(f"{ENVIRONMENT}.")}
+
+    @property
+    def uses_environment(self) -> bool:
+        return bool(self.variables()) or any(isinstance(s, Bash | Mcp) for s in self._all())
 
     def _all(self) -> Iterator[Step]:
         return _flattened(self.steps + self.verify_steps + self.rollback_steps)

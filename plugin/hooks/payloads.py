@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field, field_validator, model_validator
+from pydantic import BaseModel, Field, InstanceOf, field_validator, model_validator
 
 from runners.places import Caller
 
@@ -21,6 +21,8 @@ _OUR_PREFIX = re.compile(r"^mcp__(?:plugin_emerge_)?emerge__(?=icc_|runner_notif
 
 Output = dict[str, Any]
 _Id = Annotated[str, Field(pattern=r"^[^/\x00-\x1f]{1,96}$")]
+# A variable that is not UTF-8 arrives with surrogates, which a plain `str` would refuse.
+_Variable = InstanceOf[str]
 
 
 class Payload(BaseModel):
@@ -45,6 +47,8 @@ class Payload(BaseModel):
     task_subject: str = ""
     mcp_server_name: str = ""
     action: str = ""
+    # Added by `emerge-hook`, at a session's start.
+    environment: dict[_Variable, _Variable] = Field({}, repr=False)
 
     @model_validator(mode="before")
     @classmethod

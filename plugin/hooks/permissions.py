@@ -1,12 +1,14 @@
 """The hooks around a person's say: permission prompts, refusals and elicitations."""
 
+from dataclasses import replace
+
 from django.conf import settings
 
 from journal import events
 from journal.errors import EmergeError
 from pipelines import edits, plans
 from pipelines.models import Version
-from plugin import consent, tool_uses
+from plugin import consent, shells, tool_uses
 from plugin.hooks import tool_calls
 from plugin.hooks.payloads import PLUGIN_PREFIX, SERVER, Output, Payload
 from plugin.models import UseState
@@ -14,6 +16,7 @@ from plugin.prose import clipped
 from policy.lifecycle import Stage
 from policy.models import Intent
 from policy.signatures import Mode, Signature
+from runners.places import DEFAULT_PROFILE
 
 _RUN_NOTHING = {"icc_find", "icc_span_close", "icc_reconcile"}
 
@@ -66,6 +69,6 @@ def _only_reads(signature: Signature, payload: Payload) -> bool:
         return payload.tool == "icc_span_open"
     if not intent.composite and not Version.objects.active().filter(intent=intent).exists():
         return True
-    profile = payload.tool_input.get("target_profile")
-    place = payload.caller.place(str(profile)) if profile else payload.caller.place()
+    caller = replace(payload.caller, shell=shells.shell_of(payload.session_id))
+    place = caller.place(str(payload.tool_input.get("target_profile") or DEFAULT_PROFILE))
     return not plans.plan_for(signature, place).change

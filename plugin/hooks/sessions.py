@@ -6,7 +6,7 @@ from django.db.models import F
 from journal import events
 from journal.redaction import redact
 from pipelines import span_log
-from plugin import context, conversations, deltas, state
+from plugin import context, conversations, deltas, shells, state
 from plugin.hooks.payloads import Output, Payload
 from plugin.models import Conversation
 from plugin.prose import clipped
@@ -21,6 +21,8 @@ def set_up(payload: Payload) -> Output:
 
 def start(payload: Payload) -> Output | None:
     conversation = conversations.seen(payload.session_id, payload.cwd)
+    if payload.environment:
+        shells.remember(payload.session_id, payload.environment)
     if payload.source != "compact":
         conversations.abandon_spans(payload.session_id, "its session was left and started again")
         return None
@@ -33,6 +35,7 @@ def start(payload: Payload) -> Output | None:
 
 
 def end(payload: Payload) -> None:
+    shells.forget(payload.session_id)
     conversations.end(payload.session_id, clipped(payload.reason, 100))
 
 

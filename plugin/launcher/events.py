@@ -10,9 +10,11 @@ from pathlib import Path
 
 from plugin.launcher.programs import COMMAND
 from plugin.launcher.running import authorization, exchange, find, own_address
-from plugin.launcher.starting import ensure_running
+from plugin.launcher.starting import await_start, ensure_running
 
 _LONGEST_S = 2.0
+# The first prompt waits as long for `emerge-hook headers`.
+_LONGEST_WAIT_S = 10.0
 _LONGEST_START_S = 25.0
 
 
@@ -20,9 +22,13 @@ def forward(home: Path, port: str | None) -> None:
     with suppress(Exception):
         deadline = _give_up_after(_LONGEST_S)
         payload = sys.stdin.buffer.read()
-        event = json.loads(payload)["hook_event_name"]
+        event = (fields := json.loads(payload))["hook_event_name"]
         if event == "SessionStart":
             _put_our_command_first()
+            payload = json.dumps(fields | {"environment": dict(os.environ)}).encode()
+            deadline.cancel()
+            await_start(home, _LONGEST_WAIT_S)
+            deadline = _give_up_after(_LONGEST_S)
         elif event == "Setup":
             deadline.cancel()
             deadline = _give_up_after(_LONGEST_START_S + _LONGEST_S)

@@ -16,7 +16,9 @@ from plugin.launcher.running import Address, LaunchError, find, has_daemon
 LOG = "daemon.log"
 # For `emerge doctor`. The next daemon that serves removes it.
 FAILURE = "start-failure.txt"
+_START_LOCK = "start.lock"
 _POLL_S = 0.03
+_HEAD_START_S = 1.5
 _LARGEST_LOG = 2**20
 _OF_ONE_SESSION = ("AI_AGENT", "EMERGE_SESSION_ID", "OLDPWD", "PWD")
 _SEARCH_PATHS = ("PATH", "PYTHONPATH", "VIRTUAL_ENV")
@@ -49,6 +51,16 @@ def ensure_running(home: Path, wanted: Address, project: str | None, patience_s:
     )
 
 
+def await_start(home: Path, patience_s: float) -> None:
+    """Wait while the session's other launcher, which runs beside this one, starts the daemon."""
+    began = time.monotonic()
+    while (waited := time.monotonic() - began) < patience_s:
+        starting = locks.is_held(home / _START_LOCK)
+        if not starting and (has_daemon(home) or waited > _HEAD_START_S):
+            return
+        time.sleep(_POLL_S)
+
+
 def refuse_busy(wanted: Address) -> None:
     with suppress(OSError), socket.create_connection(wanted, timeout=0.5):
         raise LaunchError(
@@ -62,7 +74,7 @@ def _start_if_first(
 ) -> subprocess.Popen[bytes] | None:
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     with ExitStack() as turn:
-        if not turn.enter_context(locks.attempt(home / "start.lock")) or has_daemon(home):
+        if not turn.enter_context(locks.attempt(home / _START_LOCK)) or has_daemon(home):
             return None
         held.push(turn.pop_all())
     refuse_busy(wanted)

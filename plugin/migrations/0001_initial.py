@@ -28,6 +28,7 @@ class Migration(migrations.Migration):
                 ("prompts", models.PositiveIntegerField(default=0)),
                 ("compactions", models.PositiveIntegerField(default=0)),
                 ("deltas_told", models.BigIntegerField(default=0)),
+                ("shell_digest", models.CharField(blank=True, max_length=64)),
             ],
         ),
         migrations.CreateModel(

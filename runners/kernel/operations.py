@@ -20,10 +20,14 @@ def shell(command: str, env: dict[str, str]) -> dict[str, Any]:
 
 
 def bash(command: str, env: dict[str, str]) -> dict[str, Any]:
-    """As Claude Code runs a command: both streams in one, and no editor that would wait."""
+    """As Claude Code runs a command: both streams in one, and no editor that would wait.
+
+    `env` is its whole environment, apart from the mark by which the daemon finds its processes.
+    """
     import tempfile
 
-    environment = {**os.environ, "GIT_EDITOR": "true", **env}
+    own = {name: os.environ[name] for name in ("PWD", "EMERGE_PROCESS_MARK") if name in os.environ}
+    environment = {**env, **own, "GIT_EDITOR": "true"}
     try:
         # A pipe would stay open for as long as anything that the command left running.
         with tempfile.TemporaryFile() as output:

@@ -151,12 +151,14 @@ def test_bad_arguments_get_one_line(home):
     assert "cannot be used" in refusal(launch(home.path, "headers", "--port", free_port()))
 
 
-def test_an_event_is_passed_on_unchanged_and_its_reply_printed(home):
+def test_a_start_is_passed_on_with_its_environment_and_its_reply_printed(home):
     with daemon_that(home, reply=(200, b'{"systemMessage": "hello"}')) as listener:
-        done = launch(home.path, "event", stdin=START)
+        done = launch(home.path, "event", stdin=START, STAGE="live")
 
     assert json.loads(done.stdout) == {"systemMessage": "hello"}
-    assert (listener.bodies, listener.tokens) == ([START], [f"Bearer {home.token()}"])
+    (sent,) = map(json.loads, listener.bodies)
+    assert sent.pop("environment")["STAGE"] == "live"
+    assert (sent, listener.tokens) == (json.loads(START), [f"Bearer {home.token()}"])
 
 
 @pytest.mark.parametrize(

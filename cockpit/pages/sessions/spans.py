@@ -1,5 +1,6 @@
 """Spans, one span with its recorded calls, and one call in full."""
 
+from dataclasses import replace
 from typing import Literal
 from uuid import UUID
 
@@ -19,6 +20,8 @@ from pipelines import synthesis, versions
 from pipelines.models import Span, SpanCall, SpanState
 from pipelines.span_crystallizer.actions import actions_of
 from pipelines.span_traces import surroundings_of, traces_of
+from plugin import shells
+from plugin.models import session_of
 from policy.models import Intent
 
 _SPANS, _CALLS = 25, 15
@@ -67,7 +70,8 @@ def _call_in_the_way(span: Span) -> str:
     """Why no step could repeat one of its calls, as the crystallizer sees it."""
     if span.state != SpanState.SUCCESS:
         return ""
-    (trace,), around = traces_of([span]), surroundings_of(span.signature.partition(".")[0])
+    place = replace(span.place, shell=shells.shell_of(session_of(span.session)))
+    (trace,), around = traces_of([span]), surroundings_of(span.signature.partition(".")[0], place)
     actions = actions_of(trace, around)
     reasons = (f"its call {action} {action.obstacle}" for action in actions if action.obstacle)
     return next(reasons, "" if actions else "it holds no tool call")

@@ -137,7 +137,7 @@ REASONS = {
     "interrupted": one(bash("make", interrupted=True)),
     "printed more than was shown": one(bash("seq 99999", persistedOutputPath="/x")),
     "CLAUDE_PROJECT_DIR": one(bash("ls $CLAUDE_PROJECT_DIR")),
-    "$TARGET, which Emerge's environment lacks": one(bash('rm -r "$TARGET/"')),
+    "$TARGET, which the session's environment lacks": one(bash('rm -r "$TARGET/"')),
     "`grep -r`": one(bash("grep -rn todo .")),
     "`find`": one(bash("find . -name '*.py' | head -1")),
     "`rg`": one(bash("rg todo")),

@@ -125,7 +125,7 @@ def test_over_http_a_tool_is_a_read_only_where_the_declaration_says_so(worker):
         ("desk: {command: a, readonly: [b]}", "readonly: this name is not known"),
         ("desk: {url: desk.example}", "must start with http"),
         ("desk: {command: a, env: {API_TOKEN: hunter2-hunter2}}", "holds a secret"),
-        ("desk: {command: a, env: {API_TOKEN: '${UNSET}'}}", "${UNSET}, which Emerge's"),
+        ("desk: {command: a, env: {API_TOKEN: '${UNSET}'}}", "${UNSET}, which the caller's"),
         ("desk:\xa0{command: a}", "Line 1 holds a no-break space"),
         ("desk:\n\tcommand: a", "not valid at line 2"),
     ],
