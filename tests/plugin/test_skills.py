@@ -76,7 +76,10 @@ def test_the_writer_agent_turns_a_job_into_a_pipeline(new_claude, daemon, agent)
 
     session = new_claude(daemon, project=agent.project).run(
         f"/emerge:forward-synthesis {agent.connector}",
-        [bash("emerge connectors"), subagent("Write them.", "emerge:pipeline-writer")],
+        [
+            bash(f"emerge connectors | grep {agent.connector}"),
+            subagent("Write them.", "emerge:pipeline-writer"),
+        ],
         subagents={"Write them.": [brief, proposal]},
     )
 
