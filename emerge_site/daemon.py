@@ -31,6 +31,7 @@ def serve(
     *, bind: str | None, port: int | None, say: Callable[[str], object], link: bool = True
 ) -> None:
     """Serve until SIGTERM or SIGINT. None stands for the value in the settings."""
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     environment.use_our_settings()
     home = Home.from_environment()
     home.prepare()
@@ -55,7 +56,6 @@ def serve(
         # What start-up has loaded lives for good, so no collection need look at it again.
         gc.collect()
         gc.freeze()
-        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
         DaemonServer(
             application,
             bind=bind or settings.EMERGE_DAEMON_BIND,
