@@ -17,7 +17,8 @@ _LOOKED_AT = 2000
 _TELLING = ("command", "file_path", "pattern", "intent_signature", "url", "query", "description")
 _ONLY_LOOK = {
     *("Read", "Glob", "Grep", "WebFetch", "WebSearch", "ToolSearch", "AskUserQuestion"),
-    *("ListMcpResourcesTool", "ReadMcpResourceTool", "TaskList", "TaskGet", "icc_find"),
+    *("ListMcpResourcesTool", "ReadMcpResourceTool", "TaskList", "TaskGet"),
+    *("icc_find", "icc_span_close"),
 }
 
 
