@@ -15,7 +15,8 @@ from pipelines.definitions import definition_of
 from pipelines.models import SpanState, Version, VersionState
 from pipelines.results import PipelineResult
 from pipelines.running import Call
-from plugin import consent, deltas, state
+from pipelines.writes import UnknownOutcomeError
+from plugin import batches, consent, deltas, state
 from plugin.models import Reconciled, session_of
 from policy import registry
 from policy.models import Intent
@@ -146,14 +147,20 @@ class SpanOpenInput(Input):
 
 
 def icc_span_open(given: SpanOpenInput, caller: Caller) -> spans.Opened | PipelineResult:
-    """Say that you are starting a task that you will do with other tools. If the reply has
-    `bridge: true`, a proven pipeline has done it: use `result`, and do not do it again or close
-    anything. Otherwise do the task, then call icc_span_close."""
+    """Say that you are starting a task that you will do with other tools, and wait for the reply.
+    If it has `bridge: true`, a proven pipeline has done it: use `result`, and do not do it again
+    or close anything. Otherwise do the task, then call icc_span_close."""
     signature = Signature.parse(given.intent_signature)
     opening = spans.Opening(
         signature, given.description, given.args, given.source, given.skill_name
     )
-    opened = spans.open_span(opening, Call(caller, caller.place(), given.idempotency_key))
+    try:
+        opened = spans.open_span(opening, Call(caller, caller.place(), given.idempotency_key))
+    except UnknownOutcomeError:
+        batches.hold(caller, str(signature))
+        raise
+    if opened.result and opened.result.wrote:
+        batches.hold(caller, str(signature))
     return opened.result if opened.result and not opened.result.ok else opened
 
 

@@ -11,7 +11,6 @@ from pipelines import plans, running, writes
 from pipelines.plans import Plan
 from pipelines.results import PipelineResult
 from policy.signatures import Signature
-from runners.process import CannotStartError
 
 ONE_IN = 5
 
@@ -63,7 +62,7 @@ def attempt(
         return _fallback(signature, str(refusal))
     try:
         result = running.checked(plan, args, call)
-    except CannotStartError as refusal:
+    except writes.NOT_STARTED as refusal:
         return _fallback(signature, str(refusal))
     return result if result.ok or result.wrote else _fallback(signature, result.error)
 

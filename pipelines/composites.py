@@ -10,7 +10,6 @@ from pipelines.arguments import PREVIOUS_RESULT
 from pipelines.plans import Plan
 from pipelines.results import ChildResult, PipelineResult, note_rollback
 from runners.places import Place
-from runners.process import CannotStartError
 
 RunChild = Callable[[Plan, dict[str, Any]], PipelineResult]
 
@@ -84,7 +83,7 @@ def _run_children(
         try:
             result = run_child(child, child.select(args) | previous)
         except EmergeError as refusal:
-            if isinstance(refusal, CannotStartError) and not children:
+            if isinstance(refusal, writes.NOT_STARTED) and not children:
                 raise
             return children, str(refusal)
         children.append(ChildResult(intent=child.intent.signature, result=result))

@@ -12,6 +12,7 @@ from pipelines import mcp_servers, steps
 from pipelines.changes import change_seen_in, never_commits
 from pipelines.definitions import Definition
 from pipelines.shapes import Shape, printed_rows
+from pipelines.steps.host import GuardError
 from pipelines.steps.templates import ENVIRONMENT, PROJECT
 from pipelines.steps.tools import mcp_result
 from runners import mcp_clients, upkeep, workers
@@ -47,6 +48,8 @@ class Execution:
     stderr: Output = field(default_factory=Output)
     # Its text showed that it could not work, so none of it was run.
     refused: bool = False
+    # A guard stopped its steps while they had only read.
+    held_back: bool = False
     # Whether the run itself came to its end.
     finished: bool = False
     lost: bool = False
@@ -111,6 +114,7 @@ class Program:
             value = self._run_steps() if definition.steps else self._run_python()
         except (_RaisedError, steps.StepError, LostError) as error:
             execution.error, execution.lost = str(error), isinstance(error, LostError)
+            execution.held_back = isinstance(error, GuardError) and execution.progress.only_read
             return
         execution.finished, execution.printed = True, definition.prints_its_result
         if execution.printed:
@@ -250,10 +254,10 @@ class Program:
         return result
 
     def bash(
-        self, command: str, *, env: Mapping[str, str], timeout_s: float | None
+        self, command: str, *, shell: str, env: Mapping[str, str], timeout_s: float | None
     ) -> steps.ShellResult:
         whole = {**self._place.environment, **env}
-        reply = self._request("bash", command=command, env=whole, timeout_s=timeout_s)
+        reply = self._request("bash", command=command, shell=shell, env=whole, timeout_s=timeout_s)
         return steps.ShellResult(**reply.value)
 
     def files(self, action: str, fields: Mapping[str, Any]) -> dict[str, Any]:

@@ -103,7 +103,9 @@ def note_success(version: Version, execution: Execution, *, shadow: bool = False
 
 
 @transaction.atomic
-def note_failure(version: Version, kind: str, error: str, *, attempted: bool = False) -> bool:
+def note_failure(
+    version: Version, kind: str, error: str, *, attempted: bool = False, at_once: bool = False
+) -> bool:
     """Count a failure against the version. True if that took its intent down from stable."""
     version = _locked(version)
     if version.state != VersionState.ACTIVE:
@@ -112,7 +114,7 @@ def note_failure(version: Version, kind: str, error: str, *, attempted: bool = F
     version.failures_in_a_row += 1
     version.shadow_passes = 0
     enough = version.failures_in_a_row >= thresholds.current().bridge_broken_threshold
-    suspend = (enough or kind == DIVERGED) and not version.suspended_reason
+    suspend = (enough or at_once) and not version.suspended_reason
     if suspend:
         version.suspended_reason = recording.kept(f"{kind}: {error}")[:1000]
         version.suspended_after = Run.objects.last_id()
@@ -133,7 +135,7 @@ def note_failure(version: Version, kind: str, error: str, *, attempted: bool = F
 
 def note_divergence(version: Version, reason: str) -> None:
     """The agent did what the steps would not have. Once is enough to know that they are wrong."""
-    note_failure(version, DIVERGED, reason)
+    note_failure(version, DIVERGED, reason, at_once=True)
 
 
 def has_broken(version: Version) -> bool:

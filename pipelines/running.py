@@ -148,6 +148,11 @@ class _Attempt:
         plan, version = self.plan, self.plan.version
         assert version
         execution = engine.execute(plan.definition, self.args, self.call.place, self.inner.child)
+        if plan.change and execution.held_back:
+            raise writes.HeldBackError(
+                f"{plan.intent} stopped before it changed anything: {execution.error} Take the "
+                "long way, and look at why."
+            )
         error_class = health.BROKEN if execution.error else ""
         if execution.change and not plan.change:
             self.run.change = execution.change

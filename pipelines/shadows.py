@@ -81,12 +81,12 @@ def _shadow(
     run = recording.new_run(RunKind.SHADOW, version.intent, call.caller, call.place)
     run.duration_ms = (time.monotonic() - started) * 1000
     recording.note_arguments(run, version, args)
-    _record(run, version, execution)
+    _record(run, version, execution, is_certain=bool(problem) and may_drift)
     return not execution.error
 
 
 @transaction.atomic
-def _record(run: Run, version: Version, execution: Execution) -> None:
+def _record(run: Run, version: Version, execution: Execution, *, is_certain: bool) -> None:
     shape = execution.shape if execution.finished else None
     recording.note_output(run, stdout=execution.stdout.text, value=execution.value, shape=shape)
     run.outcome, run.change = RunOutcome.SUCCESS, execution.change
@@ -96,8 +96,7 @@ def _record(run: Run, version: Version, execution: Execution) -> None:
     if execution.change:
         health.note_change(version, execution.change)
     if execution.error:
-        health.note_failure(
-            version, health.BROKEN, f"Beside the agent's own way, {execution.error}"
-        )
+        error = f"Beside the agent's own way, {execution.error}"
+        health.note_failure(version, health.BROKEN, error, at_once=is_certain)
     else:
         health.note_success(version, execution, shadow=True)

@@ -143,6 +143,10 @@ def close_span(
     if version is None or (version.span_cases and (version.suspended_reason or not fits)):
         reason = learning.learn(intent, place)
         intent.refresh_from_db()
+        learned = versions.serving(intent, span.place_key)
+        if learned and learned != version and learned.span_cases:
+            # The first shadow run is due now, before the steps have answered anyone.
+            learning.review(span, learned, Call(caller, place))
     closed = Closed(
         span_id=str(span),
         intent_signature=span.signature,

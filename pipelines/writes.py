@@ -28,8 +28,15 @@ class UnknownOutcomeError(ConflictError):
     """The same write may have happened already, so no other way of making it may be tried."""
 
 
+class HeldBackError(ConflictError):
+    """A guard stopped the steps before their first change, so the long way is still open."""
+
+
 class KeyInUseError(ConflictError):
     """The key belongs to another write."""
+
+
+NOT_STARTED = (CannotStartError, HeldBackError)
 
 
 def once(run: Run, write: Callable[[], PipelineResult], *, overrides: bool) -> PipelineResult:
@@ -43,8 +50,8 @@ def once(run: Run, write: Callable[[], PipelineResult], *, overrides: bool) -> P
             return reply
     try:
         return write()
-    except (CannotStartError, UnknownOutcomeError):
-        # These come before anything has run, so the key is still unused.
+    except (*NOT_STARTED, UnknownOutcomeError):
+        # These come before anything was changed, so the key is still unused.
         run.delete()
         raise
     except BaseException:

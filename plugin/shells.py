@@ -25,6 +25,8 @@ def remember(session: str, environment: Mapping[str, str]) -> None:
     _shells[session] = shell = {
         name: value for name, value in environment.items() if not name.startswith("CLAUDE")
     }
+    if chosen := environment.get("CLAUDE_CODE_SHELL"):
+        shell["SHELL"] = chosen
     Conversation.objects.filter(session=session).update(shell_digest=_digest(shell))
     for oldest in list(_shells)[:-_MOST_KEPT]:
         forget(oldest)

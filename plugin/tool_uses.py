@@ -23,15 +23,14 @@ _ONLY_LOOK = {
 
 
 def note_start(caller: Caller, tool: str, given: Mapping[str, Any], *, question: str) -> None:
-    summary = next((given[key] for key in _TELLING if isinstance(given.get(key), str)), "")
     use = ToolUse(
         call_id=caller.call_id,
         session=caller.hooked_session,
         agent=caller.session,
         folder=str(caller.folder),
         tool=tool,
-        summary=clipped(redact(summary[:_LOOKED_AT]), _LONGEST_SUMMARY),
-        has_side_effects=_may_change(tool, summary),
+        summary=clipped(redact(_summary(given)[:_LOOKED_AT]), _LONGEST_SUMMARY),
+        has_side_effects=may_change(tool, given),
         question=question,
     )
     # A call that was put off is announced again when it runs.
@@ -65,7 +64,12 @@ def caller_of(call_id: str) -> Caller | None:
     return None
 
 
-def _may_change(tool: str, summary: str) -> bool:
+def _summary(given: Mapping[str, Any]) -> str:
+    return next((given[key] for key in _TELLING if isinstance(given.get(key), str)), "")
+
+
+def may_change(tool: str, given: Mapping[str, Any]) -> bool:
+    summary = _summary(given)
     if tool == "Bash":
         return len(summary) > _LOOKED_AT or bool(change_in_shell(summary))
     if tool in ("icc_run", "icc_span_open"):

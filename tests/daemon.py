@@ -49,7 +49,7 @@ class Daemon:
             and name not in {"TZ", "PYTHONDONTWRITEBYTECODE"}
         }
         scratch = {"HOME": self.user_home, "EMERGE_HOME": self.home, "EMERGE_PORT": 0}
-        self.env = inherited | _as_text(scratch | env)
+        self.env = inherited | {"SHELL": "/bin/bash"} | _as_text(scratch | env)
         self.process = None
         self.http = None
         self._log = self.folder / "daemon.log"

@@ -59,6 +59,12 @@ class Pattern:
         self._signature, self._names = signature, forms[0].names
         taken = {parameter.name for parameter in self._parameters}
         self.template = ast.unparse(ast.fix_missing_locations(tree))
+        days = [sample.day for sample in family.samples]
+        if current := today.current_in(self.template, days, months=False):
+            raise NoPipelineError(
+                f"Its code holds {current}, which was the date then and would go stale. Pass it "
+                "in script_args, or have the code work it out."
+            )
         self._fixed = {
             name: value
             for name, value in overlay.fixed.items()

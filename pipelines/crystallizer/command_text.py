@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
 from pipelines.crystallizer import sql_text
-from pipelines.crystallizer.pieces import Kind, Token, split
+from pipelines.crystallizer.pieces import PUNCTUATION, Kind, Token, split
 
-_BARE, _QUOTED = ".,:@/+-", " .,:@/+-"
+_BARE, _QUOTED = PUNCTUATION.strip(), PUNCTUATION
 _WORD = re.compile(r"""(?:'[^']*'?|"(?:\\.|[^"\\])*"?|\\.|[^\s'"|&;()`<>])+|.""", re.DOTALL)
 _STRETCH = re.compile(r"""'[^']*'?|"(?:\\.|[^"\\])*"?|\$\{?\w+|[^'"$]+|.""", re.DOTALL)
 _OPTION = re.compile(r"(--[\w-]+=|-[A-Za-z]?(?=[0-9]+$))(.*)", re.DOTALL)
@@ -54,6 +54,9 @@ def fixed_words(words: Sequence[str], *, program_known: bool = True) -> set[int]
         previous = words[index - 1] if index else ""
         if previous in _CHOOSE_AN_ACTION:
             fixed.add(index)
+        # The script comes from standard input, so what follows are its arguments.
+        if word == "-" and named:
+            wanted = 0
         if (
             not wanted
             or word.startswith("-")

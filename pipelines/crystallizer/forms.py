@@ -180,7 +180,7 @@ class Form:
             case Use(Role.PATH):
                 yield from pieces.split(text, _PATH_PUNCTUATION, Kind.PATH)
             case _:
-                yield from pieces.split(text, " .,:@/+-", Kind.TEXT)
+                yield from pieces.split(text, pieces.PUNCTUATION, Kind.TEXT)
 
     def _note_command(self, node: ast.List | ast.Tuple | ast.Set, flows: Flows) -> None:
         """If this lists the words of a command, fix those that say what it does."""

@@ -36,6 +36,8 @@ class Piece:
 
 Token = str | Piece
 SEPARATOR = ", "
+# What a value may hold, beside word characters, where it stands in quotes.
+PUNCTUATION = " .,:@/+-"
 
 
 def split(text: str, punctuation: str, kind: Kind, label: str = "") -> Iterator[Token]:

@@ -15,7 +15,7 @@ Schema = dict[str, Any]
 Occurrence = tuple[Form, ast.AST]
 
 _TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", type(None): "null"}
-PLAIN = re.compile(r"\w(?:(?!\.\.)[\w .,:@/+-])*")
+PLAIN = re.compile(rf"\w(?:(?!\.\.)[\w{pieces.PUNCTUATION}])*")
 _FIXED_CLASSES = {
     Kind.NAME: r"[A-Za-z_]\w*",
     Kind.NUMBER: r"[0-9]+(?:\.[0-9]+)?",

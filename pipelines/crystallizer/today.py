@@ -10,7 +10,12 @@ from pipelines.crystallizer.parameters import Parameter
 from pipelines.crystallizer.samples import Sample
 
 _DATE = re.compile(r"(?<![0-9])([0-9]{4}[-_/]?[0-9]{2}[-_/]?[0-9]{2})(?![0-9])")
-_MONTH = re.compile(r"(?<![0-9])[0-9]{4}-[0-9]{2}(?![0-9]|-[0-9])")
+_DAYS = (
+    *("%Y-%m-%d", "%Y_%m_%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d", "%d/%b/%Y", "%d-%b-%Y"),
+    *("%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y"),
+    *("%b %d", "%B %d", "%d %b", "%d %B"),
+)
+_MONTHS = ("%Y-%m", "%Y_%m", "%Y/%m", "%Y%m", "%b %Y", "%B %Y")
 
 
 def ask_for_it(tree: ast.Module, parameters: list[Parameter], samples: Sequence[Sample]) -> None:
@@ -52,16 +57,21 @@ def was_opened(value: object, template: str) -> bool:
     return any(date not in template for date in _DATE.findall(str(value)))
 
 
-def current_in(text: str, days: Sequence[date | None]) -> str:
-    """A date or a month in the text that was current on all these days, or ""."""
-    current = set.intersection(*map(_dates_around, days))
-    current |= {day[:7] for day in current if "-" in day}
-    return next(
-        (found for found in _DATE.findall(text) + _MONTH.findall(text) if found in current), ""
-    )
+def current_in(text: str, days: Sequence[date | None], *, months: bool) -> str:
+    """A date in the text that was current on all these days, in any usual spelling, or ""."""
+    for forms, end in [(_DAYS, ""), *([(_MONTHS, "|[-_/][0-9]")] if months else [])]:
+        for current in sorted(set.intersection(*(_spelled(day, forms) for day in days))):
+            # A day or a month may be padded with a blank, or not at all.
+            padded = re.sub(r"(?<![0-9])0(?=[0-9])", "[0 ]?", re.escape(current))
+            if found := re.search(rf"(?<![0-9]){padded}(?![0-9]{end})", text):
+                return found[0].strip()
+    return ""
 
 
 def _dates_around(day: date | None) -> set[str]:
+    return _spelled(day, ("%Y-%m-%d", "%Y_%m_%d", "%Y/%m/%d", "%Y%m%d"))
+
+
+def _spelled(day: date | None, forms: Sequence[str]) -> set[str]:
     """The agent's time zone is not known, and "yesterday" goes stale too."""
-    dates = [str(day + timedelta(days)) for days in (-1, 0, 1) if day]
-    return {date.replace("-", joint) for date in dates for joint in ("-", "_", "/", "")}
+    return {f"{day + timedelta(days):{form}}" for days in (-1, 0, 1) for form in forms if day}

@@ -7,6 +7,7 @@ wiring). The steps are then written out (drafting), and must give each span back
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from journal.errors import InvalidInputError
@@ -14,7 +15,7 @@ from pipelines import definitions
 from pipelines.crystallizer import NoPipelineError
 from pipelines.definitions import Definition, Text
 from pipelines.flaws import flaws_of
-from pipelines.span_crystallizer import families, replay
+from pipelines.span_crystallizer import bash_lines, families, replay
 from pipelines.span_crystallizer.actions import BOOKKEEPING, actions_of
 from pipelines.span_crystallizer.drafting import draft_of
 from pipelines.span_crystallizer.families import Reading
@@ -57,11 +58,11 @@ def generalise(
     description: str = "",
 ) -> Crystal:
     """Steps that have passed their gate. `traces` come newest first. Raises NoPipelineError."""
-    readings, older = (
-        [Reading(trace, actions_of(trace, around)) for trace in each] for each in (traces, earlier)
-    )
+    by_id = families.in_one_order([Reading(t, actions_of(t, around)) for t in [*traces, *earlier]])
+    readings, older = ([by_id[trace.id] for trace in each] for each in (traces, earlier))
     family = families.largest(readings, older)
-    draft = draft_of(family)
+    shell = bash_lines.shell_in(around.environment)
+    draft = draft_of(family, families.seen_before(family, readings), shell)
     metadata: dict[str, Any] = {"intent_signature": str(signature)}
     metadata |= {"description": description} if description else {}
     metadata |= {"args": draft.args, "result_from": "steps", "steps": draft.steps}
@@ -70,7 +71,8 @@ def generalise(
         definition = definitions.load(signature, text)
     except InvalidInputError as error:
         raise NoPipelineError(f"Its calls do not work as steps. {error}") from None
-    families.refuse_if_contradicted(family, readings, definition.parameters)
+    is_held_back = partial(replay.is_held_back, definition, family[0].outline)
+    families.refuse_if_contradicted(family, readings, definition.parameters, is_held_back)
     for index, reading in enumerate(family):
         replay.check(definition, reading, [requests[index] for requests in draft.requests])
     assert definition.steps

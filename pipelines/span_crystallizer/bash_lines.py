@@ -16,26 +16,43 @@ _SET_BY_BASH = re.compile(
 )
 _BACKGROUND = re.compile(r"(?<![&>|<;])&(?![&>])")
 _BODY = "\x01"
+# A word in which the shell expands nothing, in each way that agents write one.
+_MESSAGE = re.compile(
+    r"""'(?P<single>[^']+)'|"(?P<double>[^"$`\\]+)"|"""
+    r""""\$\(cat <<'EOF'\n(?P<document>(?:(?!EOF\n).*\n)+)EOF\n\s*\)\""""
+)
 _DETACHERS = {"nohup", "setsid", "disown", "coproc"}
 _GREP_VALUED = "-e -f -m -A -B -C --regexp --file"
 _GREP_WALKS = "-r -R -d --recursive --dereference-recursive --directories"
 
 
 def tokens_of(line: str) -> Iterator[pieces.Token]:
-    """As for any shell line, except that a here-document holds text and not commands."""
+    """As for any shell line, except that a here-document or a message holds no commands."""
     try:
-        bodies = [document.body for document in read_script(line).here_documents]
+        inner = sorted(_inner_texts(line, read_script(line)).items())
     except ShellSyntaxError:
-        bodies = []
-    texts = [line[body.start : body.end] for body in bodies]
-    for body in reversed(bodies):
-        line = f"{line[: body.start]}{_BODY}{line[body.end :]}"
+        inner = []
+    for (start, end), _ in reversed(inner):
+        line = f"{line[:start]}{_BODY}{line[end:]}"
     for token in command_text.line_tokens(line):
         first, *others = token.split(_BODY) if isinstance(token, str) else [token]
         yield first
         for other in others:
-            yield from _document_tokens(texts.pop(0) if texts else _BODY)
+            yield from inner.pop(0)[1] if inner else [_BODY]
             yield other
+
+
+def _inner_texts(line: str, script: Script) -> dict[tuple[int, int], list[pieces.Token]]:
+    bodies = [(document.body.start, document.body.end) for document in script.here_documents]
+    found = {(start, end): list(_document_tokens(line[start:end])) for start, end in bodies}
+    for command in script.commands:
+        texts = [word.text for word in command.words]
+        for index, word in enumerate(command.words):
+            message = _MESSAGE.fullmatch(line, word.start, word.end)
+            if message and message.lastgroup and command_text.takes_prose(texts[:index]):
+                text = message[message.lastgroup]
+                found[message.span(message.lastgroup)] = [pieces.Piece(pieces.Kind.FREE, text)]
+    return found
 
 
 def _document_tokens(text: str) -> Iterator[pieces.Token]:
@@ -43,7 +60,7 @@ def _document_tokens(text: str) -> Iterator[pieces.Token]:
         return iter([text])
     if sql_text.LOOKS_LIKE_SQL.match(text):
         return sql_text.tokens(text)
-    return pieces.split(text, " .,:@/+-", pieces.Kind.TEXT)
+    return pieces.split(text, pieces.PUNCTUATION, pieces.Kind.TEXT)
 
 
 def variables_in(line: str) -> set[str]:
@@ -108,6 +125,11 @@ def _in_commands(script: Script, environment: Mapping[str, str]) -> Iterator[str
                 "runs `grep -r`, which in Claude Code is another program that skips ignored "
                 "files. Use `git grep`, or `command grep -r`"
             )
+        elif first == "grep" and _is_read_otherwise(rest):
+            yield (
+                "gives `grep` a pattern that Claude Code's own grep reads in another way. "
+                "Use `grep -P`, or `command grep`"
+            )
         elif first == "find" and not _is_put_in_order(script.commands[index + 1 :], rest):
             yield (
                 "runs `find`, which in Claude Code is another program that lists in another "
@@ -115,6 +137,18 @@ def _in_commands(script: Script, environment: Mapping[str, str]) -> Iterator[str
             )
         elif first == "rg" and not shutil.which("rg", path=environment.get("PATH", "")):
             yield "runs `rg`, which only Claude Code has here. Install ripgrep, or use `git grep`"
+
+
+def _is_read_otherwise(words: list[str]) -> bool:
+    literal = Arguments.read(words, _GREP_VALUED).find("-P -F --perl-regexp --fixed-strings")
+    return not literal and any(re.search(r"\\[dDthxp]|\(\?|[*+]\?", word) for word in words)
+
+
+def shell_in(environment: Mapping[str, str]) -> str:
+    """The one that Claude Code's Bash tool runs, which is zsh unless the user's is bash."""
+    wants_bash = "bash" in program_name(environment.get("SHELL", ""))
+    has_zsh = shutil.which("zsh", path=environment.get("PATH", ""))
+    return "zsh" if has_zsh and not wants_bash else "bash"
 
 
 def _is_put_in_order(later: list[Command], words: list[str]) -> bool:

@@ -1,6 +1,7 @@
 """Writing a family's steps and the schema of their arguments."""
 
 import ast
+import os.path
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,13 +14,13 @@ from pipelines.crystallizer import NoPipelineError, command_text, labels, schema
 from pipelines.span_crystallizer import bash_lines
 from pipelines.span_crystallizer.actions import ANY_CODE, Action, sample_in
 from pipelines.span_crystallizer.families import Reading
-from pipelines.span_crystallizer.sources import Source, all_equal, flattened, occurs
+from pipelines.span_crystallizer.sources import Source, all_equal, flattened, is_nameable, occurs
 from pipelines.span_crystallizer.traces import DivergedError
 from pipelines.span_crystallizer.wiring import Wiring
 from pipelines.steps.templates import PROJECT, as_number
 
 _LONGEST_EXAMPLE = 60
-_LONGEST_EXPECTED = 80
+_LONGEST_EXPECTED = 300
 _SMALL = 1000
 _IN_PROJECT = f"{{{{ {PROJECT} }}}}/"
 
@@ -32,16 +33,15 @@ class Draft:
     requests: list[list[Any]] = field(default_factory=list)
 
 
-def draft_of(family: Sequence[Reading]) -> Draft:
+def draft_of(family: Sequence[Reading], remembered: str, shell: str) -> Draft:
     columns = list(zip(*(reading.actions for reading in family), strict=True))
     patterns = {
         i: _pattern(actions) for i, actions in enumerate(columns) if actions[0].kind == "python"
     }
-    # A template cannot name these.
-    pinned = {name for name in family[0].trace.args if not re.fullmatch(r"[^\W\d_]\w*", name)}
+    pinned = {name for name in family[0].trace.args if not is_nameable(name)}
     while True:
-        wiring = Wiring(family, pinned)
-        draft = _draft(columns, patterns, wiring, family[0].trace.folder)
+        wiring = Wiring(family, pinned, remembered)
+        draft = _draft(columns, patterns, wiring, family[0].trace.folder, shell)
         if not (doubtful := set(_doubtful(wiring)) - pinned):
             break
         pinned |= doubtful
@@ -66,13 +66,14 @@ def _draft(
     patterns: dict[int, crystallizer.Pattern],
     wiring: Wiring,
     folder: str,
+    shell: str,
 ) -> Draft:
     draft, names, steps = Draft(), [], []
     for index, actions in enumerate(columns):
         first, where = actions[0], f"Call {index + 1} of its spans, {actions[0]},"
         requests: list[Any] = [action.request for action in actions]
         if first.kind == "bash":
-            fields = _bash(actions, wiring, where)
+            fields = _bash(actions, wiring, where) | ({} if shell == "bash" else {"shell": shell})
         elif pattern := patterns.get(index):
             requests = [{"args": pattern.cases[number]} for number in range(len(actions))]
             fields = _python(pattern, wiring, where, folder)
@@ -87,7 +88,9 @@ def _draft(
         draft.steps += [steps[index], *wiring.checks[index]]
         precedes_a_change = any(later[0].changes for later in columns[index + 1 :])
         used = any(source.step == index for source in wiring.uses)
-        if precedes_a_change and not actions[0].changes and not used:
+        # A script that prints a verdict may be a check, though it is not known to only read.
+        has_a_say = not actions[0].changes or flattened(actions[0].result).strip()
+        if precedes_a_change and has_a_say and not used:
             draft.steps += _expectations(names[index], actions, folder)
     return draft
 
@@ -141,7 +144,7 @@ def _name_for(action: Action) -> str:
 
 
 def _expectations(name: str, actions: Sequence[Action], folder: str) -> Iterator[dict[str, Any]]:
-    """A look that gave the same brief answer each time may be what allowed the change after it."""
+    """A call that gave the same brief answer each time may be what allowed the change after it."""
     results = [action.result for action in actions]
     text = flattened(results[0])
     brief = len(text) <= _LONGEST_EXPECTED and not MARK.search(text)
@@ -183,4 +186,22 @@ def _schema(source: Source, wiring: Wiring, pinned: Collection[str]) -> schemas.
     if name in pinned:
         return schema | {"const": example}
     schema = schemas.narrowest(schema, wiring.limits[name])
+    if start := _start_that_is_also_fixed(source, wiring):
+        schema = schemas.narrowest(
+            schema, {"pattern": rf"^{schemas.escaped(start)}(?![A-Za-z0-9])"}
+        )
     return schema | ({"examples": [example]} if len(str(example)) <= _LONGEST_EXAMPLE else {})
+
+
+def _start_that_is_also_fixed(source: Source, wiring: Wiring) -> str:
+    """Fixed text may have been made from it, as `logs/2025-01.log` is from a day in January."""
+    if not all(isinstance(value, str) for value in source.values):
+        return ""
+    words = [list(re.finditer(r"[^\W_]+", value)) for value in source.values]
+    shared = len(os.path.commonprefix(list(source.values)))  # noqa: RUF071 - by character
+    fixed, end = "\n".join(wiring.fixed).casefold(), 0
+    for alike in zip(*words, strict=False):
+        word = alike[0][0].casefold()
+        if all(each.end() <= shared for each in alike) and len(word) > 1 and occurs(word, fixed):
+            end = alike[0].end()
+    return str(source.values[0][:end])

@@ -11,6 +11,15 @@ from pipelines.span_crystallizer.texts import Text, Use
 
 COUNTS = {"count", "limit", "offset", "before", "after", "head_limit", "max-count", "lines"}
 
+_VERSION = re.compile(r"(?<![0-9.])[0-9]+(?:\.[0-9]+)+")
+# A file's name. `json.load(` and `os.path.join` are none.
+_FILE = re.compile(r"(?<![\w.-])\w[\w.-]*\.[A-Za-z]\w{0,7}(?![\w.(-])")
+# A line of a file, as sed, tail, awk and git name it. The first two are known beforehand.
+_LINE = re.compile(
+    r"(?:\bsed\b[^|;&]*?[\s'\",](?=[0-9]+(?:,\S+?)?[pdq]\b)|\btail\s+(?:-n\s*)?\+|\bNR\s*[=>]=?\s*"
+    r"|\bgit\b[^|;&]*\s-L\s*)([3-9]|[1-9][0-9]+)(?![0-9])"
+)
+
 
 @dataclass
 class Knowledge:
@@ -21,12 +30,16 @@ class Knowledge:
     written: str
     # In each span.
     shown: list[str] = field(default_factory=list)
+    # What it was shown while it looked around in earlier spans.
+    remembered: str = ""
 
     def check_text(self, text: Text, uses: Sequence[Use], where: str) -> None:
         fixed = list(text.text)
         for use in uses:
             fixed[use.start : use.end] = "\0" * (use.end - use.start)
         self.check_fixed("".join(fixed), where)
+        for line in _LINE.findall("".join(fixed)):
+            self.check_line(line, where)
         for spot in text.spots:
             whole, left = text.text[spot.start : spot.end], "".join(fixed[spot.start : spot.end])
             is_descriptor = re.search(r"[<>]&?\0|\0[<>]", _around(text.text, spot.start, spot.end))
@@ -39,26 +52,42 @@ class Knowledge:
                     self._refuse(part, where)
 
     def check_fixed(self, text: str, where: str) -> None:
-        if current := today.current_in(text, self.days):
+        """For the values that can be told by their form, wherever they stand."""
+        if current := today.current_in(text, self.days, months=True):
             raise NoPipelineError(
                 f"{where} holds {current}, which was the date then and would go stale. Pass it in "
                 "`args`, or have the command work it out."
             )
-        for found in IDENTIFIER.findall(text):
-            # It may be the short form of a hash.
+        numbers, files = IDENTIFIER.findall(text) + _VERSION.findall(text), _FILE.findall(text)
+        for found in numbers:
+            # It may be the short form of a hash, or follow a `v`.
             if all(found in shown for shown in self.shown):
                 self._refuse(found, where)
+        for found in files:
+            self.check_value(found, where)
+        # A name with a number in it is likely to be one of a series.
+        for found in filter(re.compile("[0-9]").search, numbers + files):
+            if found in self.remembered:
+                self._refuse(found, where, "a call of an earlier span")
+
+    def check_line(self, number: str, where: str) -> None:
+        """A line near one that was shown is as much a choice as that line itself."""
+        if all(re.search("[0-9]", shown) for shown in self.shown):
+            raise NoPipelineError(
+                f"{where} goes to line {number}, which the agent may have chosen by what an "
+                "earlier call showed. Pass the line in `args`, or search with lines of context."
+            )
 
     def check_value(self, value: str, where: str) -> None:
         if value.strip() and all(occurs(value, shown) for shown in self.shown):
             self._refuse(value, where)
 
-    def _refuse(self, value: str, where: str) -> None:
+    def _refuse(self, value: str, where: str, source: str = "an earlier call") -> None:
         if not occurs(value, self.written):
             raise NoPipelineError(
-                f"{where} holds {value[:80]!r}, which an earlier call showed among other things. "
-                "Picking it out takes judgement. Make that call print only this value, or pass it "
-                "in `args`."
+                f"{where} holds {value[:80]!r}, which {source} showed among other things. "
+                "Picking it out takes judgement. Have a call in each span print only this value, "
+                "or pass it in `args`."
             )
 
 

@@ -42,6 +42,26 @@ def check(definition: Definition, reading: Reading, requests: Sequence[Any]) -> 
         ) from None
 
 
+def is_held_back(definition: Definition, outline: Sequence[str], reading: Reading) -> bool:
+    """Whether a guard would have stopped the steps before this span left their `outline`."""
+    assert definition.steps
+    context = {**reading.trace.args, PROJECT: reading.trace.folder}
+    recorded = zip(reading.actions, outline, strict=False)
+    for step in definition.steps.steps:
+        if isinstance(step, Take | Expect):
+            try:
+                step.apply(context)
+            except StepError:
+                return True
+            continue
+        assert isinstance(step, Tool) and step.name
+        action, wanted = next(recorded, (None, ""))
+        if action is None or action.outline != wanted or action.result is None:
+            break
+        context[step.name] = action.result
+    return False
+
+
 def _asks_for(step: Tool, context: Context, recorded: Any) -> bool:
     request = step.request(context)
     if isinstance(step, Files) and "path" in request:

@@ -12,14 +12,14 @@ from typing import Any
 
 from journal.redaction import MARK
 from pipelines.crystallizer import labels, schemas
-from pipelines.crystallizer.pieces import Kind
+from pipelines.crystallizer.pieces import PUNCTUATION, Kind
 from pipelines.steps.checks import ONLY
 from pipelines.steps.templates import as_text
 
 # No agent writes one of these from its own knowledge.
 IDENTIFIER = re.compile(r"(?<![^\W_])(?=[a-f]*[0-9])(?:[0-9a-f]{7,}|[0-9]{5,})(?![^\W_])")
 _HASH_FIRST = re.compile(r"([0-9a-f]{7,64}) .*")
-_LEAD = re.compile(r"\.?/|")
+_LEAD = re.compile(r"\.?/|\.(?=\w)|")
 _MOST_LEAVES = 500
 _DEEPEST = 8
 
@@ -57,6 +57,12 @@ class Source:
         return texts if self.origin is Origin.PROJECT or all(map(is_plain, texts)) else None
 
     @cached_property
+    def prose(self) -> list[str] | None:
+        """The same for a spot that nothing parses, where an argument may be any text."""
+        is_text = all(isinstance(value, str) and value for value in self.values)
+        return list(self.values) if is_text and self.origin is Origin.ARGUMENT else self.texts
+
+    @cached_property
     def varies(self) -> bool:
         return not all_equal(self.values)
 
@@ -64,7 +70,7 @@ class Source:
         assert self.texts
         # A path from the root must stay in the folder that all of them were in.
         shared = os.path.commonprefix(self.texts)  # noqa: RUF071 - it is cut at a slash below
-        lead = shared[: shared.rfind("/") + 1] if shared.startswith(("/", "./")) else ""
+        lead = shared[: shared.rfind("/") + 1 or 1] if shared.startswith(("/", ".")) else ""
         rests = [text[len(lead) :] for text in self.texts]
         if self.origin is Origin.PART and all(re.fullmatch("[0-9]+", rest) for rest in rests):
             return f"{schemas.escaped(lead)}[0-9]+"
@@ -86,6 +92,40 @@ def without_lead(text: str) -> str:
 
 def occurs(word: str, text: str) -> bool:
     return word in text and bool(re.search(rf"(?<![^\W_]){re.escape(word)}(?![^\W_])", text))
+
+
+def why_not_plain(args: Mapping[str, Any]) -> str:
+    """Which of these arguments could not stand inside a command or a path, and why."""
+    for name, value in args.items():
+        text = as_text(value)
+        if not is_nameable(name):
+            return f"The argument `{name[:80]}` needs a name of letters, digits and `_`."
+        if type(value) not in (str, int, float):
+            return (
+                f"The argument `{name}` is {text[:60]}, and only a text or a number can stand "
+                "inside a command or a path. Give each value an argument of its own."
+            )
+        if not is_plain(text) and not MARK.search(text):
+            return (
+                f"The argument `{name}` is {text[:60]!r}. Inside a command or a path, a value must "
+                f"start with a letter or a digit, and may hold only those, `_` and "
+                f"`{PUNCTUATION}`. Leave the rest out of it, or propose a pipeline."
+            )
+    return ""
+
+
+def arguments_in(text: str, args: Mapping[str, Any]) -> dict[str, Any]:
+    """Those whose value, or a part of it, stands in the text."""
+    return {
+        name: value
+        for name, value in args.items()
+        if any(part and part in text for part in (flattened(value) or as_text(value)).split("\n"))
+    }
+
+
+def is_nameable(name: str) -> bool:
+    """Whether a template can read an argument of this name."""
+    return bool(re.fullmatch(r"[^\W\d_]\w*", name))
 
 
 def flattened(value: Any) -> str:

@@ -60,6 +60,10 @@ class Text:
         index = bisect_right(self.spots, first, key=lambda spot: spot.start) - 1
         if index < 0 or end > (spot := self.spots[index]).end:
             return None
+        if spot.kind is Kind.FREE and source.origin is Origin.ARGUMENT and start >= spot.start:
+            return Use(source, start, end, Kind.FREE, (start, end) == (spot.start, spot.end))
+        if not source.texts:
+            return None
         if self._shell and bash_lines.is_expanded_again(text, start, end):
             return None
         kind = Kind.NUMBER if spot.kind in (Kind.NUMBER, Kind.NUMBERS) else Kind.TEXT
@@ -75,17 +79,17 @@ def _joins(text: str, position: int) -> bool:
 def explain(texts: Sequence[Text], sources: Sequence[Source]) -> list[Use] | int:
     """The uses that make all these one template, or else how far into the first it could get."""
     by_first: dict[str, list[Source]] = {}
-    usable = [source for source in sources if source.texts]
-    for source in sorted(usable, key=lambda s: (-sum(map(len, s.texts or [])), s.origin)):
-        assert source.texts
-        by_first.setdefault(source.texts[0][0], []).append(source)
+    usable = [source for source in sources if source.prose]
+    for source in sorted(usable, key=lambda s: (-sum(map(len, s.prose or [])), s.origin)):
+        assert source.prose
+        by_first.setdefault(source.prose[0][0], []).append(source)
 
     def moves(at: Positions) -> Iterator[tuple[Positions, Use | None]]:
         chars = {
             text.text[position : position + 1] for text, position in zip(texts, at, strict=True)
         }
         for source in by_first.get(texts[0].text[at[0] : at[0] + 1], []):
-            found = zip(texts, source.texts or [], at, strict=True)
+            found = zip(texts, source.prose or [], at, strict=True)
             uses = [use for text, value, start in found if (use := text.use(source, value, start))]
             if len(uses) == len(texts) and (source.varies or _stands_apart(texts[0].text, uses[0])):
                 yield tuple(use.end for use in uses), uses[0]

@@ -16,14 +16,13 @@ from pipelines.span_crystallizer.texts import Text, Use
 from pipelines.span_crystallizer.traces import DivergedError
 from pipelines.steps.templates import ENVIRONMENT, PROJECT, as_text
 
-_PUNCTUATION = " .,:@/+-"
 _FILTERS = {int: " | int", float: " | float", str: " | text"}
 
 
 class Wiring:
     """Goes through the steps in order. The arguments in `pinned` are not looked for."""
 
-    def __init__(self, family: Sequence[Reading], pinned: Collection[str]) -> None:
+    def __init__(self, family: Sequence[Reading], pinned: Collection[str], remembered: str) -> None:
         traces = [reading.trace for reading in family]
         self.arguments = [
             Source(Origin.ARGUMENT, name, [trace.args[name] for trace in traces])
@@ -33,9 +32,9 @@ class Wiring:
         project = Source(Origin.PROJECT, PROJECT, [trace.folder for trace in traces])
         self._sources = [*self._wired, project]
         self._names = set(traces[0].args)
-        self._known = Knowledge(
-            [trace.day for trace in traces], flattened(traces[0].args), [""] * len(traces)
-        )
+        self._args = [trace.args for trace in traces]
+        self._given, days = flattened(traces[0].args), [trace.day for trace in traces]
+        self._known = Knowledge(days, self._given, [""] * len(traces), remembered)
         self._taken: dict[Source, dict[str, Any]] = {}
         self._compared: set[frozenset[Source]] = set()
         self.uses: dict[Source, list[Use]] = defaultdict(list)
@@ -58,8 +57,8 @@ class Wiring:
         known.written += f"\n{flattened(request)}"
         known.shown = [f"{a}\n{flattened(b)}" for a, b in zip(known.shown, results, strict=True)]
         for source in sources.in_results(step, name, results, self._wired):
-            # A constant that the agent wrote before it was shown did not come from here.
-            if source.varies or not sources.occurs(flattened(source.values[0]), known.written):
+            # A constant argument that a call only echoed did not come from here.
+            if source.varies or not sources.occurs(flattened(source.values[0]), self._given):
                 self._sources.append(source)
 
     def line(self, lines: Sequence[str], where: str) -> str:
@@ -94,7 +93,9 @@ class Wiring:
         if all(isinstance(v, list) and len(v) == len(first) for v in values):
             return [self.value(column, key, where, schema) for column in zip(*values, strict=True)]
         if not all_equal(values):
-            raise _unexplained(where, [as_text(value) for value in values])
+            raise self._unexplained(where, [as_text(value) for value in values])
+        if key == "offset" and first != 1:
+            self._known.check_line(as_text(first), where)
         if key not in COUNTS:
             self._known.check_value(flattened(first), where)
         self.fixed.append(flattened(first))
@@ -123,7 +124,7 @@ class Wiring:
         uses, text = texts.explain(found, self._sources), found[0].text
         if isinstance(uses, int):
             start = len(re.sub(r"\S*$", "", text[:uses]))
-            raise _unexplained(where, [each.text[start:] for each in found])
+            raise self._unexplained(where, [each.text for each in found], start)
         self._known.check_text(found[0], uses, where)
         parts, position = [], 0
         for use in uses:
@@ -140,12 +141,14 @@ class Wiring:
         self.uses[source].append(use)
         if source.origin is Origin.PART:
             self._take(source, use.kind)
+        elif use.kind is Kind.FREE:
+            self._limit(source, {"minLength": 1})
         elif source.origin is Origin.ARGUMENT and source.texts:
             limit = schemas.of_values(source.values, in_text=True)
             if any(isinstance(value, str) for value in source.values):
                 limit["pattern"] = f"^{source.narrow_class(use.kind)}$"
             self._limit(source, limit)
-        if source.origin in (Origin.ARGUMENT, Origin.PART):
+        if source.origin in (Origin.ARGUMENT, Origin.PART) and source.texts:
             self._compare_with_twins(source)
 
     def _limit(self, source: Source, limit: schemas.Schema) -> None:
@@ -178,17 +181,20 @@ class Wiring:
                 check = {"type": "expect", "value": value, "equals": wanted}
                 self.checks[max(source.step, twin.step)].append(check)
 
+    def _unexplained(self, where: str, values: Sequence[str], start: int = 0) -> DivergedError:
+        rests = dict.fromkeys(value[start:] for value in values)
+        shown = " and ".join(repr(rest[:60]) for rest in list(rests)[:2])
+        for args, value in zip(self._args, values, strict=True):
+            if reason := sources.why_not_plain(sources.arguments_in(value, args)):
+                return DivergedError(f"{where} varies, as in {shown}. {reason}")
+        return DivergedError(
+            f"{where} varies, as in {shown}, and that value is neither in the span's `args` nor "
+            "all that an earlier call gave. Pass it in `args` as plain text, outside any quotes "
+            "around a `$`, or make an earlier call print only that."
+        )
+
 
 def _text(value: str, key: str) -> Text:
     if key in ("path", "pattern", "glob"):
-        return Text(value, pieces.split(value, _PUNCTUATION, Kind.PATH))
+        return Text(value, pieces.split(value, pieces.PUNCTUATION, Kind.PATH))
     return Text(value, command_text.word_tokens(value))
-
-
-def _unexplained(where: str, values: Sequence[str]) -> DivergedError:
-    shown = " and ".join(repr(value[:60]) for value in list(dict.fromkeys(values))[:2])
-    return DivergedError(
-        f"{where} varies, as in {shown}, and that value is neither in the span's `args` nor all "
-        "that an earlier call gave. Pass it in `args` as plain text, or make an earlier call "
-        "print only that."
-    )

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pipelines.steps.host import Host, StepError
+from pipelines.steps.host import GuardError, Host
 from pipelines.steps.kinds import Step
 from pipelines.steps.templates import Context, Reference, Template, Tree, as_text, dig
 
@@ -36,11 +36,11 @@ class Take(Step):
         prefix, suffix, text = self.prefix.text(context), self.suffix.text(context), as_text(value)
         if prefix or suffix:
             if not text.startswith(prefix) or not text[len(prefix) :].endswith(suffix):
-                raise StepError(f"{_shown(text)} does not have the form {prefix}…{suffix}.")
+                raise GuardError(f"{_shown(text)} does not have the form {prefix}…{suffix}.")
             value = text = text[len(prefix) : len(text) - len(suffix)]
         match = self.pattern.fullmatch(text)
         if value is None or isinstance(value, list | dict) or not match:
-            raise StepError(
+            raise GuardError(
                 f"`{self.name}` would be {_shown(value)}, "
                 f"which is not one value that matches {self.pattern.pattern}."
             )
@@ -68,7 +68,7 @@ class Expect(Step):
     def apply(self, context: Context) -> None:
         found, wanted = self.value.value(context), self.equals.value(context)
         if as_text(found) != as_text(wanted):
-            raise StepError(f"it found {_shown(found)} where it expects {_shown(wanted)}.")
+            raise GuardError(f"it found {_shown(found)} where it expects {_shown(wanted)}.")
 
     def reads(self) -> Sequence[Reference]:
         return self.value.references + self.equals.references
@@ -82,11 +82,11 @@ def _follow(value: Any, path: str) -> Any:
         try:
             value = json.loads(value)
         except (ValueError, RecursionError):
-            raise StepError(f"{_shown(value)} is not JSON.") from None
+            raise GuardError(f"{_shown(value)} is not JSON.") from None
     for key in path.split("."):
         if key == ONLY and isinstance(value, list):
             if len(value) != 1:
-                raise StepError(f"there are {len(value)} items where it expects exactly one.")
+                raise GuardError(f"there are {len(value)} items where it expects exactly one.")
             key = "0"
         value = dig(value, key, "the result")
     return value

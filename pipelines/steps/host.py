@@ -15,6 +15,10 @@ class StepError(EmergeError):
         self.context: dict[str, Any] = {}
 
 
+class GuardError(StepError):
+    """A `take` or an `expect` met what the agent would have had to think about."""
+
+
 @dataclass(frozen=True)
 class ShellResult:
     exit_code: int
@@ -36,8 +40,10 @@ class Host(Protocol):
     ) -> ShellResult:
         """Run `/bin/sh -c command` with `env` added to the environment."""
 
-    def bash(self, command: str, *, env: Mapping[str, str], timeout_s: float | None) -> ShellResult:
-        """The same with bash. Standard error is part of `stdout`."""
+    def bash(
+        self, command: str, *, shell: str, env: Mapping[str, str], timeout_s: float | None
+    ) -> ShellResult:
+        """The same with bash or zsh. Standard error is part of `stdout`."""
 
     def files(self, action: str, fields: Mapping[str, Any]) -> dict[str, Any]:
         """Carry out a `read_file`, `glob` or `grep`."""

@@ -16,6 +16,7 @@ from pipelines.steps.kinds import Branch, Call, Cli, CliPoll, Derive, Http, Http
 from pipelines.steps.shell_lines import ShellLine
 from pipelines.steps.templates import ENVIRONMENT, Reference, Template, Tree, as_number, as_text
 from pipelines.steps.urls import Url
+from runners.kernel.operations import SHELLS
 
 _POLL_TIMEOUT_S = 30.0
 _METHODS = {"http_get": "GET", "http_poll": "GET", "http_post": "POST", "http_delete": "DELETE"}
@@ -105,11 +106,18 @@ def _tool(keys: _Keys, kind: str, where: str) -> Step:
         source, line = keys.text("run", Template.parse), keys.text("run", ShellLine.parse)
         codes = keys.optional("exit_codes", _exit_codes) or (0,)
         needs = keys.optional("needs", _variables) or ()
-        return tools.Bash(where, name, source, line, codes, needs, timeout_s)
+        shell = keys.optional("shell", _shell) or "bash"
+        return tools.Bash(where, name, source, line, shell, codes, needs, timeout_s)
     args = Tree({Template.parse(k): v.root for k, v in keys.mapping("args", _tree).items()})
     if kind == "python":
         return tools.Python(where, name, keys.text("code", _code), args, timeout_s)
     return tools.Mcp(where, name, keys.text("server", str), keys.text("tool", str), args, timeout_s)
+
+
+def _shell(value: Any) -> str:
+    if not isinstance(value, str) or value not in SHELLS:
+        raise InvalidInputError(f"this must be {' or '.join(SHELLS)}.")
+    return value
 
 
 def _file_fields(keys: _Keys, names: list[str]) -> Tree:

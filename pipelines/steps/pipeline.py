@@ -11,7 +11,7 @@ from pipelines.steps.host import Host, StepError
 from pipelines.steps.kinds import RESULTS, Branch, Call, Step
 from pipelines.steps.parsing import parse_steps
 from pipelines.steps.templates import ENVIRONMENT, PROJECT, Context, as_flag, as_text
-from pipelines.steps.tools import Bash, Mcp, Python
+from pipelines.steps.tools import Bash, Files, Mcp, Python
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,8 @@ class Progress:
 
     finished: list[str] = field(default_factory=list)
     context: Context = field(default_factory=dict)
+    # Whether all the steps that have started are known to change nothing.
+    only_read: bool = True
 
     @property
     def results(self) -> list[dict[str, Any]]:
@@ -103,7 +105,7 @@ class StepPipeline:
     ) -> dict[str, Any]:
         progress = progress or Progress()
         progress.context.update(args)
-        _run(self.steps, progress.context, host, progress.finished)
+        _run(self.steps, progress.context, host, progress)
         return progress.context
 
     def verify(self, context: Mapping[str, Any], host: Host) -> dict[str, Any]:
@@ -130,25 +132,28 @@ def action_result_of(context: Mapping[str, Any]) -> dict[str, Any]:
     return public | {"ok": as_flag(context.get("ok", True))}
 
 
-def _run(steps: Sequence[Step], context: Context, host: Host, finished: list[str]) -> list[str]:
+def _run(steps: Sequence[Step], context: Context, host: Host, progress: Progress) -> list[str]:
     """Run the steps, and give the names that they set."""
     names: list[str] = []
     for step in steps:
+        looks = isinstance(step, Bash | Files | Expect) and not step.change()
+        progress.only_read &= looks or not step.has_effect()
         try:
             chosen = step.run(context, host)
         except StepError as error:
             # Changed in place, so that a host's own subclass reaches the caller.
             error.args, error.context = (f"{step.where}: {error}",), context
             raise
-        finished += [step.where] if step.has_effect() and not isinstance(step, Expect) else []
-        names += [*step.sets(), *_run(chosen, context, host, finished)]
+        if step.has_effect() and not isinstance(step, Expect):
+            progress.finished.append(step.where)
+        names += [*step.sets(), *_run(chosen, context, host, progress)]
     return names
 
 
 def _failure(steps: Sequence[Step], start: Mapping[str, Any], host: Host) -> str:
     context = dict(start)
     try:
-        names = _run(steps, context, host, [])
+        names = _run(steps, context, host, Progress())
     except StepError as error:
         return str(error)
     if "ok" not in names or as_flag(context["ok"]):

@@ -22,6 +22,7 @@ GREP_MODES = ("files_with_matches", "content", "count")
 class Bash(Tool):
     source: Template
     line: ShellLine
+    shell: str
     exit_codes: Collection[int]
     # The environment variables without which the line would mean something else.
     needs: tuple[Reference, ...]
@@ -32,7 +33,7 @@ class Bash(Tool):
 
     def perform(self, context: Context, host: Host) -> dict[str, Any]:
         env = self.line.environment(context)
-        done = host.bash(self.line.command, env=env, timeout_s=self.timeout_s)
+        done = host.bash(self.line.command, shell=self.shell, env=env, timeout_s=self.timeout_s)
         if done.exit_code not in self.exit_codes:
             raise StepError(exit_of(done))
         text = re.sub(r"\A\s*\n", "", done.stdout).rstrip()

@@ -30,6 +30,7 @@ HANDLERS: dict[str, Callable[[Payload], Output | None]] = {
     "PreToolUse": tool_calls.before,
     "PostToolUse": tool_calls.after,
     "PostToolUseFailure": tool_calls.failed,
+    "PostToolBatch": tool_calls.batch_ended,
     "PermissionRequest": permissions.requested,
     "PermissionDenied": permissions.denied,
     "Elicitation": permissions.elicitation,

@@ -7,7 +7,7 @@ from connectors import folders
 from journal.errors import InvalidInputError
 from journal.redaction import redact
 from pipelines import span_log
-from plugin import consent, conversations, deltas, risks, state, tool_uses
+from plugin import batches, consent, conversations, deltas, risks, state, tool_uses
 from plugin.hooks.payloads import SERVER, Output, Payload
 from plugin.models import Risk, UseState
 from plugin.prose import clipped
@@ -20,6 +20,12 @@ _SPAN_EDGES = {"icc_span_open", "icc_span_close"}
 
 
 def before(payload: Payload) -> Output | None:
+    if payload.tool == "icc_span_open":
+        batches.release(payload.agent)
+    elif (reason := batches.objection(payload.agent)) and tool_uses.may_change(
+        payload.tool, payload.tool_input
+    ):
+        return payload.output(permissionDecision="deny", permissionDecisionReason=reason)
     if not payload.calls_us:
         _note_start(payload)
         return payload.output(updatedInput=_for_this_session(payload))
@@ -40,6 +46,10 @@ def before(payload: Payload) -> Output | None:
 
 def after(payload: Payload) -> None:
     note_end(payload, UseState.DONE)
+
+
+def batch_ended(payload: Payload) -> None:
+    batches.release(payload.agent)
 
 
 def failed(payload: Payload) -> None:

@@ -9,6 +9,9 @@ from typing import Any
 from . import failures
 from .values import LARGEST_RESULT, ResultError
 
+# With the options that Claude Code sets.
+SHELLS = {"bash": ["bash"], "zsh": ["zsh", "-o", "nobareglobqual", "-o", "noequals"]}
+
 
 def shell(command: str, env: dict[str, str]) -> dict[str, Any]:
     try:
@@ -19,7 +22,7 @@ def shell(command: str, env: dict[str, str]) -> dict[str, Any]:
     return {"value": {"exit_code": done.returncode, **value}}
 
 
-def bash(command: str, env: dict[str, str]) -> dict[str, Any]:
+def bash(command: str, env: dict[str, str], shell: str = "bash") -> dict[str, Any]:
     """As Claude Code runs a command: both streams in one, and no editor that would wait.
 
     `env` is its whole environment, apart from the mark by which the daemon finds its processes.
@@ -32,7 +35,7 @@ def bash(command: str, env: dict[str, str]) -> dict[str, Any]:
         # A pipe would stay open for as long as anything that the command left running.
         with tempfile.TemporaryFile() as output:
             done = subprocess.run(
-                ["bash", "-c", command], env=environment, stdout=output, stderr=output
+                [*SHELLS[shell], "-c", command], env=environment, stdout=output, stderr=output
             )
             output.seek(0)
             text = _text(output.read(LARGEST_RESULT + 1))

@@ -21,6 +21,7 @@ from tests.plugin.session import HOOKS, Session, context_in, hook_input
 
 BARE = "python -c pass"
 WARM_UP_ROUNDS = 10
+EVENTS = ("PreToolUse", "PostToolUse", "PostToolBatch")
 CALL = {"tool_name": "Bash", "tool_input": {"command": "git log --oneline -n 20 -- src/app.py"}}
 OUTPUT = {"stdout": "1a2b3c4 Mend the report's totals\n" * 20, "stderr": "", "interrupted": False}
 
@@ -43,8 +44,8 @@ class Hooks:
     def tool_call(self, session=None):
         call = CALL | {"tool_use_id": uuid.uuid4().hex, "tool_response": OUTPUT}
         session_id = (session or self._plain).id
-        fired = [self._fire(event, session_id, call) for event in ("PreToolUse", "PostToolUse")]
-        assert [output for _, output in fired] == [{}, {}]
+        fired = [self._fire(event, session_id, call) for event in EVENTS]
+        assert [output for _, output in fired] == [{}] * len(EVENTS)
         return sum(took for took, _ in fired)
 
     def tool_call_in_a_span(self):

@@ -85,6 +85,7 @@ class Claude:
         (programs / "claude").symlink_to(self.program)
         self.env = dict.fromkeys(_OFFLINE, "1") | {
             "PATH": f"{programs}:/usr/bin:/bin",
+            "SHELL": "/bin/bash",
             "HOME": str(self.user_home),
             "CLAUDE_CONFIG_DIR": str(self.config),
             "TMPDIR": self._temporary,

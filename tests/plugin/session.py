@@ -104,6 +104,9 @@ class Session:
         result = wire.post(self.daemon, "tools/call", params)["result"]
         text = result["content"][0]["text"]
         self._finish(call, text, text if result.get("isError") else None)
+        # The client sends this after every message's calls, but it matters only here.
+        if tool == "icc_span_open":
+            self.hook("PostToolBatch")
         return json.loads(text)
 
     def call(self, tool, **arguments):

@@ -28,7 +28,7 @@ def test_each_of_the_24_events_is_handled_and_documented_or_left_out_on_purpose(
     manual = (REPOSITORY / "docs/hooks.md").read_text()
 
     assert len(events) == 24
-    assert HOOKS.keys() == HANDLERS.keys() == events - UNREGISTERED
+    assert HOOKS.keys() == HANDLERS.keys() == events - UNREGISTERED | {"PostToolBatch"}
     assert [event for event in events if f"\n| `{event}` |" not in manual] == []
 
 
@@ -42,7 +42,7 @@ def test_only_events_outside_the_mcp_connection_start_a_process():
 
     assert commands == {
         ("Setup", None),
-        ("SessionStart", "startup|resume|clear"),
+        ("SessionStart", "startup|resume|clear|fork"),
         ("SessionEnd", None),
     }
 
@@ -75,7 +75,9 @@ def test_a_payload_with_any_field_wrong_blocks_nothing_and_breaks_nothing(daemon
     ours = {"tool_name": f"{PREFIX}icc_run", "tool_input": {"intent_signature": "a.write.b"}}
     one_of_each = {sample["hook_event_name"]: sample for sample in SAMPLES.values()}
     for event, entries in HOOKS.items():
-        sample = one_of_each[event] | {"session_id": session.id} | ours
+        sample = (
+            one_of_each.get(event, {"hook_event_name": event}) | {"session_id": session.id} | ours
+        )
         fields = entries[-1]["hooks"][0].get("input", ["session_id", "cwd"])
         for number, field in enumerate(fields):
             for wrong in WRONG_VALUES[(number + len(event)) % 3 :: 3]:

@@ -9,6 +9,7 @@ import yaml
 from pipelines.span_crystallizer import Surroundings, ToolCall, Trace
 from pipelines.span_crystallizer.actions import actions_of
 from tests.agent import Agent
+from tests.conftest import require
 from tests.pipelines.spans.worker import DESK, SALES, sh
 from tests.plugin.claude import ALLOWED, bash, call, emerge
 
@@ -67,6 +68,40 @@ def test_a_span_of_two_commands_is_repeated_until_one_call_answers_for_new_argum
     answer = [row["stdout"] for row in seen["shortcut"]["result"]["rows"]]
     assert answer == ["west,20\nwest,7", "27"]
     assert all(map(str.startswith, seen["west"], answer))
+
+
+def test_work_that_was_sent_together_with_a_bridged_write_is_not_done_again(claude):
+    signature, seen = new_signature("write.note"), []
+
+    def script():
+        for region in ("east", "north", "south", "east", "north", "west"):
+            opening = emerge("icc_span_open", intent_signature=signature, args={"region": region})
+            seen[:] = yield [opening, bash(f"echo {region} >> notes")]
+            if seen[0].json["status"] == "opened":
+                yield emerge("icc_span_close", outcome="success")
+        yield bash("echo later >> notes")
+
+    claude.run("Take notes.", script)
+
+    assert (claude.project / "notes").read_text().split()[-3:] == ["north", "west", "later"]
+    assert "a pipeline has already run" in seen[1].text
+
+
+def test_a_zsh_users_side_by_side_commands_are_repeated_in_zsh(claude):
+    signature = new_signature("read.uses")
+    sh(claude.project, "mkdir -p a/b/c; echo east north south west | tee a/x a/b/x a/b/c/x")
+
+    def work(region):
+        yield [bash(f"cat a/**/x | grep -c {region}"), bash("wc -l < a/x")]
+
+    def script():
+        for region in ("east", "north", "south", "east", "north"):
+            yield from span(signature, work, region=region)
+        yield emerge("icc_span_open", intent_signature=signature, args={"region": "west"})
+
+    session = claude.run("Count them.", script, env={"SHELL": require("zsh")})
+
+    assert {row["stdout"] for row in session.results[-1].json["result"]["rows"]} == {"3", "1"}
 
 
 def test_a_step_calls_a_second_mcp_server_with_the_id_that_it_gave(claude, daemon):

@@ -135,6 +135,14 @@ def test_todays_date_is_asked_for_although_it_never_varied(agent):
     assert "fixed" not in answer
 
 
+def test_todays_date_in_another_spelling_is_never_fixed(agent):
+    for region in REGIONS:
+        code = f"region = {region!r}\nprint(region, '{date.today():%d/%b/%Y}')"
+        reply = agent.exec(code, agent.signature("read.work"))
+
+    assert "would go stale" in reply["synthesis_skipped_reason"]
+
+
 def test_a_decimal_in_a_statement_stays_one_when_a_client_sends_a_whole_number(agent):
     signature = agent.signature("read.work")
     for value in (7.0, 2.5, 3.0, 8.0, 1.5):

@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 import yaml
 
 from tests.daemon import wait_until
@@ -142,9 +143,54 @@ def test_a_look_that_always_found_nothing_still_guards_the_change_after_it(worke
 
     worker.teach("write.deploy", work, REGIONS)
     sh(worker.project, "touch locks/held")
+    west = {"region": "west"}
 
     assert 'found "held"' in worker.run("write.deploy", region="west")["error"]
+    worker.stage("write.deploy", "stable")
+    for _ in range(2):
+        assert "before it changed anything" in worker.open("write.deploy", west)["warnings"][0]
+        worker.bash("ls locks")
+        closed = worker.call("icc_span_close", outcome="success")
     assert not (worker.project / "west").exists()
+
+    sh(worker.project, "rm locks/held")
+    assert closed["policy_status"] == "stable"
+    assert worker.open("write.deploy", west)["status"] == "bridged"
+
+
+@pytest.mark.parametrize("word", ['"{}"', "\"$(cat <<'EOF'\n{}\n\nSee the log.\nEOF\n)\""])
+def test_a_commits_message_may_be_any_text(worker, word):
+    sh(worker.project, "git init -q; git config user.name a; git config user.email a@example.com")
+    messages = ["fix(ui): a door (#12)", "Don't wait!", "Is it done?"]
+    odd = '-F "it\'s" $(touch a) `touch b` \\ é'
+
+    def work(message):
+        worker.bash(f"git commit -q --allow-empty -m {word.format(message)}")
+
+    worker.teach("write.commit", work, [{"message": message} for message in messages])
+    worker.run("write.commit", message=odd)
+
+    assert sh(worker.project, "git log -1 --format=%s; ls") == odd
+
+
+def test_a_path_may_start_with_a_dot_that_all_its_spans_had(worker):
+    sh(worker.project, "mkdir .github; for n in a b c d; do echo $n >.github/$n.yml; done")
+    cases = [{"path": f".github/{name}.yml"} for name in "abc"]
+
+    worker.teach("read.flow", lambda path: worker.bash(f"cat {path}"), cases)
+
+    assert printed(worker.run("read.flow", path=".github/d.yml")) == ["d"]
+    assert "`path`" in worker.run("read.flow", path=".env")["error"]
+
+
+def test_steps_that_give_another_answer_than_the_agent_got_never_answer_anyone(worker):
+    def work(region):
+        worker.use("Bash", {"command": f"echo {region}"}, {"stdout": f"an alias says {region}"})
+
+    for args in [*REGIONS, *REGIONS[:2]]:
+        worker.long_way("read.alias", work, args)
+
+    assert "suspended" in worker.open("read.alias", {"region": "west"})["warnings"][0]
 
 
 def test_one_span_that_goes_another_way_suspends_the_steps(worker):

@@ -8,6 +8,7 @@ import pytest
 
 from pipelines.crystallizer import NoPipelineError
 from pipelines.span_crystallizer import Ending, Surroundings, ToolCall, Trace, generalise
+from pipelines.span_crystallizer.sources import flattened
 from policy.signatures import Signature
 
 AROUND = Surroundings({"desk": frozenset({"find"})}, environment={"PATH": "", "STAGE": "dev"})
@@ -72,6 +73,14 @@ WIRED = {
         lambda who, n: [bash(f"git commit -m \"$(cat <<'EOF'\n{who}: fix it\nEOF\n)\"")],
         "git commit -m \"$(cat <<'EOF'\n{{ who }}: fix it\nEOF\n)\"",
     ),
+    "an argument of a script on standard input": (
+        lambda who, n: [bash(f"python3 - {who} <<'EOF'\nprint(1)\nEOF")],
+        "python3 - {{ who }} <<'EOF'\nprint(1)\nEOF",
+    ),
+    "a line that no call had shown": (
+        lambda who, n: [bash(f"sed -n '12,20p' {who}", "a 12"), bash(f"tail -n +2 {who}")],
+        "tail -n +2 {{ who }}",
+    ),
     "a path that only ends like the project's": (
         lambda who, n: [bash(f"cat ~/shop/{who} /shops")],
         "cat ~/shop/{{ who }} /shops",
@@ -92,6 +101,11 @@ def one(call):
     return lambda who, n: [bash(f"echo {who}"), call]
 
 
+def after(shown, call):
+    return lambda who, n: [bash(f"look {who}", shown), call]
+
+
+FILE = {"content": ""}
 REASONS = {
     "neither in the span's `args`": lambda who, n: [bash(f"echo {who} {n}")],
     "neither in the span's `args` nor": lambda who, n: [
@@ -114,6 +128,21 @@ REASONS = {
         desk("find", {"ids": [7, 8]}, who=who),
         desk("close", {}, id=7),
     ],
+    "'1.2.3', which an earlier": after("version = 1.2.3\nname = shop", bash("cp app-1.2.3.tgz a")),
+    "'0.4', which an earlier": after("0.4", bash("git log v0.4..HEAD")),
+    "'q2.sh', which an earlier": after("q1.sh\nq2.sh", bash('sort "$PWD/q2.sh"')),
+    "'b.txt', which an earlier": after(
+        "a.txt\nb.txt",
+        ToolCall("icc_exec", {"code": "print(open('r/b.txt').read())"}, '{"result":1,"stdout":""}'),
+    ),
+    "goes to line 10": after(
+        "12:def main():",
+        ToolCall("Read", {"file_path": "/a", "offset": 10}, {"type": "text", "file": FILE}),
+    ),
+    "goes to line 12": after("12:def main():", bash("sed -n '12,13p' app.py")),
+    "goes to line 13": after("12:def main():", bash("tail -n +13 app.py")),
+    "goes to line 14": after("12:def main():", bash("awk 'NR>=14' app.py")),
+    "goes to line 15": after("12:def main():", bash("git blame -L 15,20 app.py")),
     "`who` varied but reaches no call": lambda who, n: [bash("cat sales.csv")],
     "the same calls with other values": lambda who, n: [bash(f"git {who}")],
     "diverge at call 2": lambda who, n: [bash(f"ls {who}"), bash("true" if n > 11 else "false")],
@@ -122,6 +151,10 @@ REASONS = {
     "hold no tool call": lambda who, n: [ToolCall("ToolSearch", {}, {})],
     "2026-03-14, which was the date": one(bash("cat log-2026-03-14.txt")),
     "2026-03, which was the date": one(bash("cat 2026-03.csv")),
+    "Mar 14, which was the date": one(bash("grep 'Mar 14' syslog")),
+    "14/Mar/2026, which was the date": one(bash("grep 14/Mar/2026 access")),
+    "3/14/2026, which was the date": one(bash("grep 3/14/2026 sales")),
+    "2026/03, which was the date": one(bash("ls logs/2026/03")),
     "an edit": one(ToolCall("Write", {"file_path": "a", "content": "b"}, {})),
     "a subagent": one(ToolCall("Agent", {}, {})),
     "asks the user": one(ToolCall("AskUserQuestion", {}, {})),
@@ -139,6 +172,7 @@ REASONS = {
     "CLAUDE_PROJECT_DIR": one(bash("ls $CLAUDE_PROJECT_DIR")),
     "$TARGET, which the session's environment lacks": one(bash('rm -r "$TARGET/"')),
     "`grep -r`": one(bash("grep -rn todo .")),
+    "own grep reads in another way": one(bash(r"grep -E 'id \d+' log")),
     "`find`": one(bash("find . -name '*.py' | head -1")),
     "`rg`": one(bash("rg todo")),
     "`type`": one(ToolCall("Grep", {"pattern": "a", "type": "py"}, {})),
@@ -197,6 +231,98 @@ def test_one_span_that_shared_a_call_and_went_another_way_outweighs_the_rest(cal
 )
 def test_a_span_that_the_steps_would_not_have_got_wrong_is_left_out(calls, args):
     assert learn(deploy, more=[Trace(1, "/shop", calls, args)]).steps
+
+
+def test_a_span_that_a_guard_would_have_stopped_too_is_left_out():
+    def calls(who, n):
+        return [bash("git status --short"), bash(f"git tag {who}")]
+
+    gave_up = Trace(20, "/shop", [bash("git status --short", " M a")], {"who": "dan"})
+
+    assert learn(calls, more=[gave_up]).steps
+
+
+@pytest.mark.parametrize("calls", [[bash("rsync a prod")], []], ids=["another way", "refused"])
+def test_a_write_whose_arguments_once_went_wholly_another_way_waits_until_they_do_not(calls):
+    def copy(who, n):
+        return [bash(f"cp a {who}")]
+
+    with pytest.raises(NoPipelineError, match="diverge at call 1"):
+        learn(copy, more=[Trace(1, "/shop", calls, {"who": "prod"})])
+    assert learn(copy, more=[Trace(1, "/shop", calls, {"who": "bob"})]).steps
+
+
+def test_a_read_forgives_another_way_only_before_the_agent_had_found_its_own():
+    def read(who, n):
+        return [bash(f"cat {who}")]
+
+    assert learn(read, more=[Trace(1, "/shop", [bash("ls")], {"who": "dan"})]).steps
+    with pytest.raises(NoPipelineError, match="diverge at call 1"):
+        learn(read, more=[Trace(20, "/shop", [bash("ls")], {"who": "dan"})])
+
+
+def test_a_name_that_only_the_first_span_looked_up_is_not_frozen():
+    def calls(who, n=0):
+        return [bash(f"grep {who} logs/run-07.log")]
+
+    first = [bash("ls logs | tail -1", "run-07.log"), *calls("dan")]
+
+    with pytest.raises(NoPipelineError, match="a call of an earlier span showed"):
+        learn(calls, more=[Trace(1, "/shop", first, {"who": "dan"})])
+
+
+def test_calls_that_only_read_may_come_in_any_order():
+    def calls(who, n):
+        return [bash(f"cat {who}.a"), bash(f"cat {who}.b"), bash("ls")][:: 1 if n % 2 else -1]
+
+    lines = [step["run"] for step in learn(calls).metadata["steps"]]
+
+    assert lines == ["cat {{ who }}.a", "cat {{ who }}.b", "ls"]
+
+
+def test_changes_in_another_order_are_another_way():
+    with pytest.raises(NoPipelineError):
+        learn(lambda who, n: [bash(f"touch {who}"), bash(f"rm {who}")][:: 1 if n % 2 else -1])
+
+
+def test_a_script_that_always_gave_one_verdict_guards_the_change_after_it():
+    steps = learn(lambda who, n: [bash("python3 check.py", "OK"), bash(f"touch {who}")]).metadata
+
+    assert (steps["steps"][1]["type"], steps["steps"][1]["equals"]) == ("expect", "OK")
+
+
+def test_an_argument_keeps_a_start_that_fixed_text_may_have_been_made_from():
+    learned = learn(
+        lambda who, n: [bash(f"grep 2025-01-{n} logs/2025-01.log")],
+        lambda who, n: {"day": f"2025-01-{n}"},
+    )
+
+    assert not learned.parameters.problems({"day": "2025-01-31"})
+    assert learned.parameters.problems({"day": "2025-02-01"})
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "reason"),
+    [
+        ("n", lambda n: -n, "`n` is '-1"),
+        ("path", lambda n: f"r ({n}).md", "Inside a command or a path, a value must"),
+        ("files", lambda n: [f"a{n}"], "only a text or a number"),
+        ("file-name", lambda n: f"a{n}", "`file-name` needs a name"),
+    ],
+)
+def test_an_argument_that_cannot_stand_in_a_command_is_named(name, value, reason):
+    with pytest.raises(NoPipelineError) as refusal:
+        learn(lambda who, n: [bash(f"cat '{flattened(value(n))}'")], lambda _, n: {name: value(n)})
+
+    assert reason in str(refusal.value)
+
+
+def test_a_word_that_was_written_before_it_was_shown_is_still_held_to():
+    def calls(who, n):
+        shown = bash("git branch --show-current", "main")
+        return [bash("git fetch main"), shown, bash(f"git log main {who}")]
+
+    assert learn(calls).metadata["steps"][2]["pattern"] == "main"
 
 
 def test_a_word_that_may_have_been_printed_by_chance_is_held_to_that_word():
