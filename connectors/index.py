@@ -13,7 +13,15 @@ from runners.places import Place
 
 # A long prompt is mostly pasted text, with the request at its start or its end.
 _EACH_END, _MOST_WORDS = 600, 48
-_CANDIDATES, _COMMON = 20, 300
+_CANDIDATES, _COMMON = 60, 2000
+# Any request to a coding agent may have these, so each counts as half a word.
+_EVERYDAY = set(
+    words_of(
+        "add all build call change check code create current delete error fetch file find fix get "
+        "last latest list look make new now open read remove run set show start status test update "
+        "use write"
+    )
+)
 # CROSS JOIN keeps the index outermost, so that only the best-ranked rows are ever looked up.
 _STABLE_AND_SERVING = """
 SELECT i.* FROM connectors_search s CROSS JOIN policy_intent i ON i.id = s.rowid
@@ -26,16 +34,16 @@ AND (i.composite OR EXISTS (
 
 
 def stable_matches(prompt: str, place: Place) -> list[Intent]:
-    """Best first. One shared word is chance, unless it is all of an intent's name."""
+    """Best first. One shared word is chance, unless it is telling and all of an intent's name."""
     start, end = words_of(prompt[:_EACH_END]), words_of(prompt[-_EACH_END:])
     words = {*start[:_MOST_WORDS], *end[-_MOST_WORDS:]}
     uses = _uses(words)
-    rare = [word for word, count in uses.items() if count <= _COMMON]
+    rare = [word for word, count in uses.items() if count <= _COMMON and word not in _EVERYDAY]
     # Ranking takes time for each intent that has any of the words, so the rare ones go first.
     queries = [f"{_any_of(rare)} AND {_any_of(uses)}"] if 0 < len(rare) < len(uses) else []
     for query in [*queries, _any_of(uses)] if uses else ():
-        if found := list(_matching(query, words, place)):
-            return found
+        if scores := dict(_matching(query, words, place)):
+            return sorted(scores, key=scores.__getitem__, reverse=True)
     return []
 
 
@@ -51,12 +59,14 @@ def _any_of(words: Iterable[str]) -> str:
     return "({})".format(" OR ".join(f'"{word}"' for word in words))
 
 
-def _matching(query: str, words: set[str], place: Place) -> Iterator[Intent]:
+def _matching(query: str, words: set[str], place: Place) -> Iterator[tuple[Intent, float]]:
+    """In the index's order, each with the weight of its shared words. Its name's count twice."""
     for intent in Intent.objects.raw(_STABLE_AND_SERVING, [query, place.key, _CANDIDATES]):
         name = set(words_of(intent.parsed.name))
         shared = words.intersection(" ".join(_columns(intent)).split())
-        if len(shared) > 1 or (name and name <= shared):
-            yield intent
+        weight = len(shared) - len(shared & _EVERYDAY) / 2
+        if weight > 1 or (weight == 1 and name and name <= shared):
+            yield intent, weight + len(name & shared - _EVERYDAY)
 
 
 def _columns(intent: Intent) -> tuple[str, str]:

@@ -13,7 +13,7 @@ from connectors import folders
 from connectors.words import hits, query_words
 from journal.errors import EmergeError, InvalidInputError
 from pipelines import edits, plans
-from pipelines.models import ANYWHERE, Version
+from pipelines.models import Version
 from policy.lifecycle import Stage
 from policy.models import Intent
 from runners.places import Place
@@ -83,9 +83,7 @@ def find(query: str, place: Place) -> Found:
 
 def _ranked(words: list[str], place: Place) -> list[int]:
     """More words first, then one that runs here, then rarer words, then the higher stage."""
-    serving = Version.objects.active().filter(
-        place_key__in=[place.key, ANYWHERE], suspended_reason=""
-    )
+    serving = Version.objects.serving_in(place.key)
     runnable = Intent.objects.filter(Q(pk__in=serving.values("intent")) | Q(composite=True))
     ready = set(runnable.values_list("pk", flat=True))
     rows = Intent.objects.recent_first().values_list("pk", "signature", "description", "stage")

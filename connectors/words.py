@@ -6,11 +6,15 @@ import unicodedata
 _MOST = 16
 _FILLER = re.compile(
     "a|an|and|are|at|be|by|can|do|for|from|how|i|in|is|it|me|my|of|on|or|our|please|that|the|this"
-    "|to|we|what|which|with"
+    "|to|we|what|which|with|about|any|as|been|but|could|did|does|had|has|have|if|into|its|just|not"
+    "|should|so|some|there|these|they|those|was|were|when|where|who|why|will|would|you|your"
 )
 # Chinese and Japanese have no spaces between their words, so each pair of characters is one.
 _UNSPACED = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]+")
+# In listOrders, but not in GitHub.
+_CAMEL = re.compile(r"(?<![A-Za-z])[a-z]+[A-Z][A-Za-z]*")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_DOUBLED = re.compile(r"(?<=\w{2}([a-z]))\1$")
 _ENDING = re.compile(r"(?<=\w{3})(?:ies|ied|ing|ed|es|(?<!s)s|e|y)$")
 
 
@@ -20,7 +24,7 @@ def query_words(query: str) -> list[str]:
 
 def words_of(text: str) -> list[str]:
     """Each once, in order, without case or ending, so that Queries matches query."""
-    text = _HUMP.sub(" ", text)
+    text = _CAMEL.sub(lambda word: _HUMP.sub(" ", word[0]), text)
     if not text.isascii():
         text = _UNSPACED.sub(_pairs, unicodedata.normalize("NFKC", text))
     words = re.findall(r"[^\W_]+", text.casefold())
@@ -37,7 +41,7 @@ def hits(words: list[str], text: str) -> set[str]:
 
 def _stem(word: str) -> str:
     """Two rounds take settings to sett, where one takes setting."""
-    return _ENDING.sub("", _ENDING.sub("", word))
+    return _DOUBLED.sub("", _ENDING.sub("", _ENDING.sub("", word)))
 
 
 def _pairs(match: re.Match[str]) -> str:

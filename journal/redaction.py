@@ -9,8 +9,9 @@ import functools
 import os
 import re
 import symtable
+import threading
 from bisect import bisect_right
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from django.conf import settings
@@ -27,6 +28,7 @@ _SHORTEST_VARIABLE = 8
 # A known secret this long is no name or number that code would hold by chance.
 _UNMISTAKABLE = 20
 _WORD = re.compile(r"[A-Za-z_-]+")
+_MOST_NOTED = 200
 
 _LITERAL = re.compile(
     r"#(?P<comment>[^\n]*)"
@@ -35,6 +37,10 @@ _LITERAL = re.compile(
     re.DOTALL | re.IGNORECASE,
 )
 _FIELD = re.compile(r"\{\{|\}\}|\{(?P<code>[^{}]*+)\}?")
+
+# Replaced whole, since other threads read it.
+_noted: dict[str, str] = {}
+_noting = threading.Lock()
 
 
 def redact(text: str) -> str:
@@ -159,12 +165,30 @@ def _literals(source: str, start: int, end: int) -> Iterator[Span]:
         yield position, stop
 
 
-@functools.cache
+def secrets_of(values: Mapping[str, Any]) -> dict[str, str]:
+    """Each secret that stands under a telling name, with that name."""
+    return {
+        value: name
+        for name, value in values.items()
+        if isinstance(value, str) and len(value) >= _SHORTEST_VARIABLE and value[0] != "/"
+        if name.isidentifier() and secret_patterns.is_secret(name, value)
+    }
+
+
+def note_secrets(secrets: Iterable[str]) -> None:
+    """Redact these too while this process lives. Their marks name no variable: ours may differ."""
+    global _noted
+    with _noting:
+        newest = list(_noted | dict.fromkeys(secrets))[-_MOST_NOTED:]
+        _noted = dict.fromkeys(newest, _SECRET_MARK)
+
+
 def _known_secrets() -> dict[str, str]:
+    return _noted | _own_secrets()
+
+
+@functools.cache
+def _own_secrets() -> dict[str, str]:
     """The marks of the daemon's own secrets and of those in its environment."""
-    marks = dict.fromkeys(settings.EMERGE_SECRETS, _TOKEN_MARK)
-    for name, value in os.environ.items():
-        telling = name.isidentifier() and secret_patterns.is_secret(name, value)
-        if telling and len(value) >= _SHORTEST_VARIABLE and not value.startswith("/"):
-            marks[value] = f"[REDACTED:env:{name}]"
-    return marks
+    named = {value: f"[REDACTED:env:{name}]" for value, name in secrets_of(os.environ).items()}
+    return dict.fromkeys(settings.EMERGE_SECRETS, _TOKEN_MARK) | named

@@ -3,7 +3,9 @@
 Also whether it leaves its changes uncommitted.
 """
 
+import ast
 import functools
+import sys
 
 from pipelines.effects import change_in_argv, change_in_code, uncommitted_in_code
 from runners.replies import Reply
@@ -16,6 +18,18 @@ def change_seen_in(reply: Reply) -> str:
 
 def change_by(code: str, reply: Reply) -> str:
     return change_seen_in(reply) or _change_in_text("\n".join([*reply.prelude, code]))
+
+
+def imports_unseen_code(source: str) -> bool:
+    """Whether it loads anything but the standard library, so that its text is not all it does."""
+    names: list[str] = []
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            names.append("" if node.level else node.module or "")
+    in_sight = sys.stdlib_module_names - {"importlib", "runpy"}
+    return "__import__" in source or any(name.partition(".")[0] not in in_sight for name in names)
 
 
 def obstacle_in(code: str, reply: Reply) -> str:

@@ -171,7 +171,7 @@ def _refuse_if_unready(definition: Definition, place: Place) -> None:
     if place.shell is LOST_SHELL and definition.steps.uses_environment:
         raise ConflictError(
             f"Nothing ran: {definition.signature} runs in your session's environment, which "
-            "Emerge lost when it restarted. Take the long way until the session is resumed."
+            "Emerge missed while it was down. Take the long way until the session is resumed."
         )
     if unset := sorted(definition.steps.variables() - place.environment.keys()):
         raise ConflictError(

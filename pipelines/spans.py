@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from journal import events
 from journal.errors import ConflictError, NotFoundError
-from journal.redaction import redact
+from journal.redaction import note_secrets, redact, secrets_of
 from pipelines import bridge, edits, learning, recording, savings, span_lessons, synthesis, versions
 from pipelines.models import Origin, Span, SpanState
 from pipelines.plans import Plan
@@ -79,6 +79,8 @@ def open_span(opening: Opening, call: Call) -> Opened:
         )
     warnings += [answer.reason] if answer.reason else []
 
+    # Its tool calls will hold them under no name.
+    note_secrets(secrets_of(opening.args or {}))
     with transaction.atomic():
         _refuse_second(session)
         intent = registry.register(signature, description=opening.description)

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from django.db.models import OuterRef
+
 from connectors import index, search
 from journal.errors import EmergeError
 from journal.models import Job
@@ -16,13 +18,15 @@ from pipelines import span_log, synthesis
 from plugin import conversations, risks, shells, state
 from plugin.models import Conversation, Delta, Risk, ToolUse
 from plugin.prose import clipped, listed
-from plugin.reflection import connector_index, reflection
+from plugin.reflection import connector_index, reflection, was_used_in
 from policy.lifecycle import Stage
 from runners.places import Caller, Place
 
 BUDGET = 2000
 MOST_MATCHES = 3
 
+# A job is offered to one session, and not to each that follows.
+_JOB, _ANYONE = "job:", "/anyone"
 _GREETED, _NUDGED = "greeting", f"{conversations.EVER}nudge"
 _LONGEST_MATCH, _LONGEST_LINE, _LONGEST_JOBS = 300, 220, 350
 # More than these would not fit, however short they are.
@@ -69,10 +73,12 @@ def for_prompt(conversation: Conversation, prompt: str) -> Context:
     if _GREETED not in told:
         _add_greeting(context, place)
     if place:
-        context.add(_matches(prompt, place, context.room))
+        room = context.room
+        context.add(_matches(prompt, place, room) or _matches_at_the_top(prompt, place, room))
     _add_risks(context, session, told)
     _add_deltas(context, conversation)
-    _add_jobs(context, told)
+    if place:
+        _add_jobs(context, place)
     if conversation.prompts and _NUDGED not in told and _works_unseen(session):
         context.add(_NUDGE, [_NUDGED])
     return context
@@ -86,14 +92,17 @@ def after_compaction(conversation: Conversation) -> Context:
 
 
 def mark_as_told(conversation: Conversation, context: Context) -> None:
-    conversations.tell(conversation.session, context.keys)
+    jobs = [key for key in context.keys if key.startswith(_JOB)]
+    conversations.tell(conversation.session, set(context.keys) - set(jobs))
+    conversations.tell(_ANYONE, jobs)
     if context.deltas_told:
         Conversation.objects.filter(pk=conversation.pk).update(deltas_told=context.deltas_told)
 
 
 def _place_of(conversation: Conversation) -> Place | None:
     try:
-        shell = shells.shell_of(conversation.session)
+        # One that is not stored stands for a new session, in a preview.
+        shell = shells.shell_of(conversation.session) if conversation.pk else None
         return Caller(conversation.session, Path(conversation.folder), shell=shell).place()
     except EmergeError:
         # The folder is gone, so no pipeline would run there.
@@ -106,7 +115,17 @@ def _add_greeting(context: Context, place: Place | None) -> None:
     context.keys.append(_GREETED)
 
 
-def _matches(prompt: str, place: Place, most: int) -> str:
+def _matches_at_the_top(prompt: str, place: Place, most: int) -> str:
+    """After a `cd`, the project's pipelines belong to another folder than the session's."""
+    folders = [place.folder, *place.folder.parents]
+    top = next((folder for folder in folders if (folder / ".git").exists()), place.folder)
+    if top == place.folder:
+        return ""
+    above = Caller("", top, shell=place.shell).place()
+    return _matches(prompt, above, most, first=f"cd back to {top}, then ")
+
+
+def _matches(prompt: str, place: Place, most: int, first: str = "") -> str:
     lines: list[str] = []
     for intent in index.stable_matches(prompt, place):
         match = search.match_of(intent, place)
@@ -114,7 +133,9 @@ def _matches(prompt: str, place: Place, most: int) -> str:
             lines.append(_match_line(match))
         if len(lines) == MOST_MATCHES:
             break
-    heading = "Emerge has stable pipelines that may fit. If one does, call icc_run with its args:"
+    heading = (
+        f"Emerge has stable pipelines that may fit. If one does, {first}call icc_run with its args:"
+    )
     return listed(heading, lines, most, rest=lambda _: "and more (icc_find)")
 
 
@@ -180,10 +201,12 @@ def _with_pointer(heading: str, lines: list[str], most: int, total: int, session
     return listed(heading, lines, most, total=total, rest=rest)
 
 
-def _add_jobs(context: Context, told: set[str]) -> None:
+def _add_jobs(context: Context, place: Place) -> None:
     """Only the newest are ever named, or a backlog would be worked off into every prompt."""
     waiting = Job.objects.unfinished().filter(kind=synthesis.KIND).order_by("-pk")
-    newest = {f"job:{pk}": key for pk, key in waiting.values_list("pk", "key")[:_MOST_ITEMS]}
+    here = waiting.filter(was_used_in(place, OuterRef("key"))).values_list("pk", "key")
+    newest = {f"{_JOB}{pk}": key for pk, key in here[:_MOST_ITEMS]}
+    told = conversations.told(_ANYONE) if newest else set()
     if new := {key: signature for key, signature in newest.items() if key not in told}:
         heading = (
             "Emerge could not write these pipelines. "

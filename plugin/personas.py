@@ -88,7 +88,7 @@ def persona_of(connector: str, place: Place, *, with_examples: bool = True) -> P
 
 def _listing(connector: str, place: Place) -> tuple[list[search.Match], list[str], bool]:
     """The most used that fit, their entries, and whether any was left out."""
-    here = Version.objects.active().filter(place_key__in=[place.key, ANYWHERE])
+    here = Version.objects.serving_in(place.key)
     stable = Intent.objects.filter(connector=connector, stage=Stage.STABLE)
     serving = stable.filter(Q(pk__in=here.values("intent")) | Q(composite=True))
     matches: list[search.Match] = []

@@ -3,10 +3,13 @@
 from django.db.models import Exists, OuterRef, Q
 
 from connectors import folders
-from pipelines.models import ANYWHERE, Version
+from journal.errors import EmergeError
+from pipelines import plans
+from pipelines.models import Run, Span, Version
 from plugin.prose import clipped, listed
 from policy.lifecycle import Stage
 from policy.models import Intent, Transition
+from policy.signatures import Signature
 from runners.places import Place
 
 LONGEST_INDEX = 200
@@ -24,15 +27,15 @@ def connector_index() -> str:
 
 def reflection(place: Place) -> str:
     """Only pipelines that would run in this place are named, the most used first."""
-    here = Version.objects.active().filter(place_key__in=[place.key, ANYWHERE])
-    serving = here.filter(intent=OuterRef("pk"), suspended_reason="")
+    serving = Version.objects.serving_in(place.key).filter(intent=OuterRef("pk"))
     runnable = Intent.objects.filter(Q(Exists(serving)) | Q(composite=True)).order_by("-attempts")
     lines = []
     for stage, heading, count, most in (
-        (Stage.STABLE, "Stable, so call icc_run:", _STABLE, _LONGEST_STABLE),
+        (Stage.STABLE, "Stable, for icc_run if one fits:", _STABLE, _LONGEST_STABLE),
         (Stage.CANARY, "On trial:", _CANARY, _LONGEST_CANARY),
     ):
-        names = list(runnable.filter(stage=stage).values_list("signature", flat=True)[: count + 1])
+        most_used = runnable.filter(stage=stage).values_list("signature", "composite")[: 2 * count]
+        names = [name for name, composite in most_used if not composite or _runs_in(place, name)]
         lines.append(
             listed(
                 heading,
@@ -49,17 +52,31 @@ def reflection(place: Place) -> str:
     return "\n".join(filter(None, lines))
 
 
+def _runs_in(place: Place, signature: str) -> bool:
+    try:
+        return bool(plans.plan_for(Signature.parse(signature), place))
+    except EmergeError:
+        return False
+
+
+def was_used_in(place: Place, signature: OuterRef) -> Q:
+    """Another project's troubles are none of this session's business."""
+    runs = Run.objects.filter(intent__signature=signature, place_key=place.key)
+    return Q(Exists(runs)) | Q(
+        Exists(Span.objects.filter(signature=signature, place_key=place.key))
+    )
+
+
 def _broken(place: Place) -> dict[str, str]:
     """Suspended versions, then demotions that no later move has followed. Newest first."""
-    suspended = Version.objects.active().filter(
-        place_key__in=[place.key, ANYWHERE], suspended_reason__gt=""
-    )
+    suspended = Version.objects.active_in(place.key).filter(suspended_reason__gt="")
     newest = suspended.order_by("-suspended_after")[:_BROKEN]
     found = dict(newest.values_list("intent__signature", "suspended_reason"))
     # One whose pipeline was only edited has not broken.
     demotions = Transition.objects.filter(unseen=True).exclude(to_stage=Stage.CANARY)
+    demotions = demotions.filter(was_used_in(place, OuterRef("intent__signature")))
     for move in demotions.select_related("intent").order_by("-pk")[:_BROKEN]:
-        failures = move.intent.runs.exclude(error="").order_by("-pk")
+        failures = move.intent.runs.filter(place_key=place.key).exclude(error="").order_by("-pk")
         error = failures.values_list("error", flat=True).first() or move.detail
         why = [move.reason.replace("_", " "), error.strip().rpartition("\n")[2]]
         found.setdefault(move.intent.signature, ": ".join(filter(None, why)))

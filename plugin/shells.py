@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from django.conf import settings
 from django.utils.crypto import salted_hmac
 
+from journal import redaction
 from plugin.models import Conversation
 from runners.places import LOST_SHELL
 
@@ -22,6 +23,7 @@ _shells: dict[str, Mapping[str, str]] = {}
 
 def remember(session: str, environment: Mapping[str, str]) -> None:
     forget(session)
+    redaction.note_secrets(redaction.secrets_of(environment))
     _shells[session] = shell = {
         name: value for name, value in environment.items() if not name.startswith("CLAUDE")
     }
@@ -37,12 +39,12 @@ def forget(session: str) -> None:
 
 
 def shell_of(session: str) -> Mapping[str, str] | None:
-    """None where the daemon's own environment is all that is known, or is the same."""
+    """None where the daemon's own environment is known to be the same."""
     if (shell := _shells.get(session)) is not None:
         return shell
-    known = Conversation.objects.filter(session=session).exclude(shell_digest="")
-    differs = known.exclude(shell_digest=_digest(settings.EMERGE_USER_ENVIRONMENT)).exists()
-    return LOST_SHELL if differs else None
+    own = _digest(settings.EMERGE_USER_ENVIRONMENT)
+    same = Conversation.objects.filter(session=session, shell_digest=own).exists()
+    return None if same else LOST_SHELL
 
 
 def _digest(environment: Mapping[str, str]) -> str:

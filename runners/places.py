@@ -14,7 +14,7 @@ from django.conf import settings
 from journal.errors import InvalidInputError
 
 DEFAULT_PROFILE = "default"
-# Stands for a caller's own environment that differed from the daemon's, and is no longer known.
+# Stands for a caller's own environment that is not known, and may differ from the daemon's.
 LOST_SHELL: Mapping[str, str] = MappingProxyType({})
 _LONGEST_SESSION = 200
 

@@ -77,6 +77,8 @@ def _write(path: Path, text: bytes, overwrite: bool) -> None:
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
+    except FileExistsError as error:
+        raise EmergeError(f"{path} cannot be written: {error.filename} is no folder.") from None
     except OSError as error:
         raise EmergeError(f"{path} cannot be written: {error.strerror}.") from None
 

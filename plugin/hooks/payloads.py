@@ -38,6 +38,7 @@ class Payload(BaseModel):
     tool_response: Any = None
     error: str = ""
     is_interrupt: bool = False
+    permission_suggestions: Any = None
 
     prompt: str = ""
     source: str = ""

@@ -7,24 +7,26 @@ from django.conf import settings
 from journal import events
 from journal.errors import EmergeError
 from pipelines import edits, plans
+from pipelines.changes import imports_unseen_code
 from pipelines.models import Version
 from plugin import consent, shells, tool_uses
 from plugin.hooks import tool_calls
 from plugin.hooks.payloads import PLUGIN_PREFIX, SERVER, Output, Payload
-from plugin.models import UseState
+from plugin.models import Reconciled, UseState
 from plugin.prose import clipped
 from policy.lifecycle import Stage
 from policy.models import Intent
 from policy.signatures import Mode, Signature
-from runners.places import DEFAULT_PROFILE
-
-_RUN_NOTHING = {"icc_find", "icc_span_close", "icc_reconcile"}
+from runners.places import DEFAULT_PROFILE, Place
 
 
 def requested(payload: Payload) -> Output | None:
     if question := consent.question_before(payload.tool, payload.tool_input, payload.caller):
         tool_uses.note_prompt(payload.caller, question.digest)
-    return payload.output(decision={"behavior": "allow"}) if _is_harmless(payload) else None
+    # The client suggests no rule to add where one of the user's own rules says to ask.
+    if payload.permission_suggestions not in (None, [], "[]") and _is_harmless(payload):
+        return payload.output(decision={"behavior": "allow"})
+    return None
 
 
 def denied(payload: Payload) -> Output | None:
@@ -50,8 +52,12 @@ def _is_harmless(payload: Payload) -> bool:
     # Any project may name a server of its own "emerge".
     if not payload.tool_name.startswith(PLUGIN_PREFIX):
         return False
-    if payload.tool in _RUN_NOTHING:
+    if payload.tool in ("icc_find", "icc_span_close"):
         return True
+    if payload.tool == "icc_reconcile":
+        # This form counts as one more success, and so could earn a stage.
+        given = payload.tool_input
+        return not (given.get("outcome") == Reconciled.CONFIRM and given.get("intent_signature"))
     if payload.tool not in ("icc_run", "icc_span_open"):
         return False
     try:
@@ -71,4 +77,17 @@ def _only_reads(signature: Signature, payload: Payload) -> bool:
         return True
     caller = replace(payload.caller, shell=shells.shell_of(payload.session_id))
     place = caller.place(str(payload.tool_input.get("target_profile") or DEFAULT_PROFILE))
-    return not plans.plan_for(signature, place).change
+    plan = plans.plan_for(signature, place)
+    return not plan.change and _is_in_sight(plan, place)
+
+
+def _is_in_sight(plan: plans.Plan, place: Place) -> bool:
+    """A module of the project or of a third party may do anything with an argument."""
+    for leaf in plan.leaves():
+        steps = leaf.definition.steps
+        if any(map(imports_unseen_code, steps.code() if steps else [leaf.definition.source])):
+            return False
+        for called in filter(None, steps.calls() if steps else []):
+            if not _is_in_sight(plans.plan_for(Signature.parse(called), place), place):
+                return False
+    return True

@@ -50,7 +50,7 @@ class Session:
         self._who = {}
 
     def __enter__(self):
-        self.hook("SessionStart", source="startup")
+        self.hook("SessionStart", source="startup", environment=self.daemon.env)
         return self
 
     def __exit__(self, *exception):

@@ -13,6 +13,11 @@ from tests.plugin.session import Session, context_in
 
 MATCHES = "may fit"
 NOTIFICATION = "<task-notification>\n<result>What were the sales by region?</result>"
+COMMON_WORDS = """
+from policy.models import Intent
+names = [f"a.read.{word}-{n}" for word in ("refund", "history") for n in range(500)]
+Intent.objects.bulk_create(Intent(signature=name, connector="a") for name in names)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +52,7 @@ def test_the_first_prompt_and_compaction_bring_the_index_and_the_reflection(sess
     first = session.prompt("Hello")
 
     assert first.startswith("Emerge connectors: ")
-    assert f"Stable, so call icc_run: {shop.sales}\nOn trial: {shop.pay}" in first
+    assert f"Stable, for icc_run if one fits: {shop.sales}\nOn trial: {shop.pay}" in first
     assert session.prompt("Hello again") == ""
     assert context_in(session.hook("SessionStart", source="compact")) == first
     assert session.prompt("And again") == ""
@@ -109,12 +114,56 @@ def test_the_request_is_found_at_either_end_of_a_long_paste(session, shop):
         assert matches_in(session.prompt(prompt)) == [shop.sales]
 
 
-def test_a_pipeline_of_another_project_is_not_offered(daemon, shop, tmp_path):
+def test_another_projects_pipelines_failures_and_jobs_are_not_told(daemon, shop, tmp_path):
     shop.teach_sales("stable")
+    stock = shop.write("read.stock", SALES, stage="stable")
+    both = shop.agent.signature("read.both")
+    shop.agent.call("icc_compose", intent_signature=both, children=[shop.sales, stock])
+    for n in range(5):
+        shop.agent.exec(f"__result = eval('{n}')", shop.agent.signature("read.unlearned"))
+    shop.agent.exec("pass", shop.pay)
+    shop.set(shop.pay, stage="stable")
+    for _ in range(2):
+        shop.agent.fails("icc_exec", code="raise ValueError('jane')", intent_signature=shop.pay)
     (elsewhere := tmp_path / "elsewhere").mkdir()
 
     with Session(daemon, elsewhere) as stranger:
-        assert shop.sales not in stranger.prompt("How are sales?")
+        told = stranger.prompt("How are sales?")
+
+    assert told.splitlines()[1:] == [f"Stable, for icc_run if one fits: {stock}"]
+
+
+def test_after_a_cd_the_prompt_says_where_the_projects_pipelines_are(session, shop):
+    shop.teach_sales("stable")
+    top = session.project
+    for name in (".git", "web"):
+        (top / name).mkdir()
+
+    session.project = top / "web"
+    told = session.prompt("How are sales?")
+
+    assert matches_in(told) == [shop.sales] and f"cd back to {top}, then" in told
+
+
+def test_everyday_words_match_nothing_and_a_names_case_and_ending_do_not_matter(session, shop):
+    about = {
+        "read.list": "List GitHub tickets",
+        "read.status": "Show the working tree status",
+        "read.unpaid": "Get all invoices that have not been paid",
+        "read.ship-order": "",
+    }
+    named = {n: shop.write(n, SALES, stage="stable", description=d) for n, d in about.items()}
+    session.prompt("Hello")
+
+    for prompt, wanted in [
+        ("Any tickets on github?", ["read.list"]),
+        ("Was order 44 shipped?", ["read.ship-order"]),
+        ("Turn this list into a dict", []),
+        ("Why does this return status 500?", []),
+        ("That did not work, have another look", []),
+        ("Get rid of all the warnings", []),
+    ]:
+        assert matches_in(session.prompt(prompt)) == [named[name] for name in wanted], prompt
 
 
 def test_a_new_description_is_searched_at_once_in_any_script(session, shop):
@@ -138,6 +187,20 @@ def test_a_synthesis_job_waits_for_the_next_typed_prompt_and_is_named_once(sessi
     assert session.prompt(NOTIFICATION) == ""
     assert f"emerge:forward-synthesis: {shop.sales}" in session.prompt("Next")
     assert session.prompt("Next") == ""
+    with Session(session.daemon, session.project) as later:
+        assert "forward-synthesis" not in later.prompt("Hello")
+
+
+def test_a_chance_match_on_a_rare_word_hides_no_better_one(new_daemon):
+    daemon = new_daemon()
+    history.fill(daemon, 1, runs=0, pipelines=0)
+    bulk = daemon.manage("shell", "-v0", "-c", f"exec({COMMON_WORDS!r}, {{}})")
+    assert bulk.returncode == 0, bulk.stderr
+    with Agent(daemon.start()) as agent, Session(daemon, daemon.project) as session:
+        Shop(agent).write("read.week", SALES, stage="stable")
+        wanted = Shop(agent).write("read.refund-history", SALES, stage="stable")
+
+        assert matches_in(session.prompt("Show the refund history for last week"))[0] == wanted
 
 
 def test_a_session_that_never_uses_emerge_is_nudged_once(session):

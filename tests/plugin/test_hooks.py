@@ -29,7 +29,10 @@ def write_notes(session, text):
 
 
 def is_allowed(session, tool, prefix=PREFIX, **arguments):
-    output = session.hook("PermissionRequest", tool_name=prefix + tool, tool_input=arguments)
+    call = {"tool_name": prefix + tool, "tool_input": arguments}
+    output = session.hook(
+        "PermissionRequest", **call, permission_suggestions=[{"type": "addRules"}]
+    )
     assert not output or output["hookSpecificOutput"]["decision"] == {"behavior": "allow"}
     return bool(output)
 
@@ -171,15 +174,29 @@ def test_only_bookkeeping_and_proven_reads_skip_the_prompt(session, shop):
     pay = shop.write("write.pay", PAY, stage="stable")
     steps = [{"type": "cli", "run": "rm -f orders.csv"}]
     mislabelled = shop.write("read.tidy", steps=steps, stage="stable")
+    source = "import shoplib\ndef run_read(metadata, args):\n    return shoplib.table(args['verb'])"
+    unseen = shop.write("read.table", source, stage="stable")
+    call = {"type": "connector_call", "intent": unseen, "args": {"verb": "{{ verb }}"}}
+    calls_it = shop.write("read.outer", steps=[call], stage="stable")
 
     for tool in ("icc_run", "icc_span_open"):
         assert is_allowed(session, tool, intent_signature=sales)
-        for risky in (pay, mislabelled, session.signature("workflow.new"), "nonsense", None):
+        for risky in (
+            pay,
+            mislabelled,
+            unseen,
+            calls_it,
+            session.signature("workflow.a"),
+            "x",
+            None,
+        ):
             assert not is_allowed(session, tool, intent_signature=risky)
     assert is_allowed(session, "icc_span_open", intent_signature=session.signature("read.new"))
     assert not is_allowed(session, "icc_run", intent_signature=unproven)
     assert not is_allowed(session, "icc_run", intent_signature=sales, target_profile="far")
     assert is_allowed(session, "icc_find", query="sales")
+    assert is_allowed(session, "icc_reconcile", outcome="retract", intent_signature=pay)
+    assert not is_allowed(session, "icc_reconcile", outcome="confirm", intent_signature=pay)
     assert not is_allowed(session, "icc_find", prefix="mcp__emerge__", query="sales")
     for tool in ("icc_exec", "icc_propose", "icc_span_approve", "icc_crystallize", "icc_compose"):
         assert not is_allowed(session, tool, intent_signature=sales)

@@ -10,7 +10,7 @@ import pytest
 
 from tests.agent import Agent
 from tests.pipelines.shop import PAY, Shop, rows_of
-from tests.plugin.claude import ALLOWED, SERVER, bash, call, emerge, subagent
+from tests.plugin.claude import ALLOWED, SERVER, TOOL_PREFIX, bash, call, emerge, subagent
 
 PERSON = {"command": sys.executable, "args": [str(Path(__file__).with_name("person.py"))]}
 MINE = "import os\n__result = [globals().get('mine'), os.getcwd()]\nmine = {!r}"
@@ -101,6 +101,14 @@ def test_stop_blocks_once_and_compaction_keeps_the_span_and_the_risk(claude, sho
     assert "the bank hung up" in restored
     state = json.loads(session.results[-1].json["contents"][0]["text"])
     assert (state["session_id"], state["verification_state"]) == (session.id, "degraded")
+
+
+def test_a_call_that_the_users_own_rule_asks_about_is_not_allowed_for_them(claude):
+    rules = json.dumps({"permissions": {"ask": [f"{TOOL_PREFIX}icc_find"]}})
+
+    session = claude.run("Go.", [emerge("icc_find", query="a")], flags=["--settings", rules])
+
+    assert session.results[0].is_error
 
 
 def test_an_approval_goes_to_the_person_even_where_the_tool_is_allowed(claude, shop):

@@ -75,9 +75,8 @@ def test_a_payload_with_any_field_wrong_blocks_nothing_and_breaks_nothing(daemon
     ours = {"tool_name": f"{PREFIX}icc_run", "tool_input": {"intent_signature": "a.write.b"}}
     one_of_each = {sample["hook_event_name"]: sample for sample in SAMPLES.values()}
     for event, entries in HOOKS.items():
-        sample = (
-            one_of_each.get(event, {"hook_event_name": event}) | {"session_id": session.id} | ours
-        )
+        sample = one_of_each.get(event, {"hook_event_name": event}) | ours
+        sample |= {"session_id": session.id}
         fields = entries[-1]["hooks"][0].get("input", ["session_id", "cwd"])
         for number, field in enumerate(fields):
             for wrong in WRONG_VALUES[(number + len(event)) % 3 :: 3]:

@@ -355,6 +355,7 @@ def test_secrets_come_from_the_environment_and_a_restart_is_a_gap(start_daemon, 
         worker.call("icc_span_close", outcome="success")
 
         assert "restarted" in worker.teach("read.cut", None, [])["error"]
+        worker.hook("SessionStart", source="resume", environment=daemon.env)
         assert "$SHOP_TOKEN" in worker.run("read.sum", region="west")["error"]
 
 
