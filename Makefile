@@ -16,7 +16,7 @@ demo: $(INSTALLED)
 	$(BIN)/emerge demo
 
 test: $(INSTALLED) $(CLIENT)/node_modules/.installed
-	$(BIN)/pytest -n 3 $(ARGS)
+	$(BIN)/pytest -n 2 $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -12,7 +12,7 @@ from django.conf import settings
 from django.core.management import call_command
 from django.db import DatabaseError
 
-from emerge_site import credentials, environment, views
+from emerge_site import credentials, environment, interpreter, views
 from emerge_site.claude_code.rendering import RenderedPlugin
 from emerge_site.home import Address, Home
 from emerge_site.server import DaemonServer
@@ -32,6 +32,7 @@ def serve(
 ) -> None:
     """Serve until SIGTERM or SIGINT. None stands for the value in the settings."""
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    interpreter.parse_one_at_a_time()
     environment.use_our_settings()
     home = Home.from_environment()
     home.prepare()

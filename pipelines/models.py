@@ -256,6 +256,8 @@ class Span(Placed):
     result_summary = models.JSONField(default=dict)
     opened_at = models.DateTimeField(default=timezone.now)
     closed_at = models.DateTimeField(null=True)
+    # What its session's Bash tool runs.
+    bash_program = models.CharField(max_length=16, default="bash")
     # Why its tool calls may not be all that was done in it.
     obstacle = models.TextField(blank=True)
 

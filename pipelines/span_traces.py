@@ -44,6 +44,7 @@ def _trace(span: Span) -> Trace:
         day=span.opened_at.date(),
         succeeded=span.state == SpanState.SUCCESS,
         gap=span.obstacle,
+        shell=span.bash_program,
     )
 
 

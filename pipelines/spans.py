@@ -16,6 +16,7 @@ from pipelines.models import Origin, Span, SpanState
 from pipelines.plans import Plan
 from pipelines.results import PipelineResult
 from pipelines.running import Call
+from pipelines.span_crystallizer.bash_lines import shell_in
 from policy import registry
 from policy.lifecycle import Outcome, Stage
 from policy.models import Intent
@@ -91,6 +92,7 @@ def open_span(opening: Opening, call: Call) -> Opened:
             args=recording.storable(opening.args or {}),
             source=opening.source,
             skill_name=redact(opening.skill_name),
+            bash_program=shell_in(call.place.environment),
             obstacle="" if call.caller.hooked_session else _UNHOOKED,
         )
         span.place = call.place

@@ -44,6 +44,11 @@ class Migration(migrations.Migration):
             field=models.TextField(blank=True),
         ),
         migrations.AddField(
+            model_name="span",
+            name="bash_program",
+            field=models.CharField(default="bash", max_length=16),
+        ),
+        migrations.AddField(
             model_name="version",
             name="span_cases",
             field=models.JSONField(default=dict),

@@ -15,7 +15,7 @@ from pipelines import definitions
 from pipelines.crystallizer import NoPipelineError
 from pipelines.definitions import Definition, Text
 from pipelines.flaws import flaws_of
-from pipelines.span_crystallizer import bash_lines, families, replay
+from pipelines.span_crystallizer import families, replay
 from pipelines.span_crystallizer.actions import BOOKKEEPING, actions_of
 from pipelines.span_crystallizer.drafting import draft_of
 from pipelines.span_crystallizer.families import Reading
@@ -61,8 +61,7 @@ def generalise(
     by_id = families.in_one_order([Reading(t, actions_of(t, around)) for t in [*traces, *earlier]])
     readings, older = ([by_id[trace.id] for trace in each] for each in (traces, earlier))
     family = families.largest(readings, older)
-    shell = bash_lines.shell_in(around.environment)
-    draft = draft_of(family, families.seen_before(family, readings), shell)
+    draft = draft_of(family, families.seen_before(family, readings))
     metadata: dict[str, Any] = {"intent_signature": str(signature)}
     metadata |= {"description": description} if description else {}
     metadata |= {"args": draft.args, "result_from": "steps", "steps": draft.steps}

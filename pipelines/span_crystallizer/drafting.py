@@ -15,7 +15,7 @@ from pipelines.span_crystallizer import bash_lines
 from pipelines.span_crystallizer.actions import ANY_CODE, Action, sample_in
 from pipelines.span_crystallizer.families import Reading
 from pipelines.span_crystallizer.sources import Source, all_equal, flattened, is_nameable, occurs
-from pipelines.span_crystallizer.traces import DivergedError
+from pipelines.span_crystallizer.traces import DivergedError, Trace
 from pipelines.span_crystallizer.wiring import Wiring
 from pipelines.steps.templates import PROJECT, as_number
 
@@ -33,7 +33,7 @@ class Draft:
     requests: list[list[Any]] = field(default_factory=list)
 
 
-def draft_of(family: Sequence[Reading], remembered: str, shell: str) -> Draft:
+def draft_of(family: Sequence[Reading], remembered: str) -> Draft:
     columns = list(zip(*(reading.actions for reading in family), strict=True))
     patterns = {
         i: _pattern(actions) for i, actions in enumerate(columns) if actions[0].kind == "python"
@@ -41,7 +41,7 @@ def draft_of(family: Sequence[Reading], remembered: str, shell: str) -> Draft:
     pinned = {name for name in family[0].trace.args if not is_nameable(name)}
     while True:
         wiring = Wiring(family, pinned, remembered)
-        draft = _draft(columns, patterns, wiring, family[0].trace.folder, shell)
+        draft = _draft(columns, patterns, wiring, family[0].trace)
         if not (doubtful := set(_doubtful(wiring)) - pinned):
             break
         pinned |= doubtful
@@ -65,9 +65,9 @@ def _draft(
     columns: Sequence[Sequence[Action]],
     patterns: dict[int, crystallizer.Pattern],
     wiring: Wiring,
-    folder: str,
-    shell: str,
+    trace: Trace,
 ) -> Draft:
+    folder, shell = trace.folder, trace.shell
     draft, names, steps = Draft(), [], []
     for index, actions in enumerate(columns):
         first, where = actions[0], f"Call {index + 1} of its spans, {actions[0]},"

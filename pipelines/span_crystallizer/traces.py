@@ -47,6 +47,7 @@ class Trace:
     succeeded: bool = True
     # Why the calls may not be all that was done.
     gap: str = ""
+    shell: str = "bash"
 
 
 @dataclass(frozen=True)
