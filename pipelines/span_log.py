@@ -30,8 +30,10 @@ def note_start(span: Span, caller: Caller, tool: str, given: Mapping[str, Any]) 
     if span.calls.count() >= MOST_CALLS:
         note_gap(span, f"it had over {MOST_CALLS} tool calls. Split the work into smaller spans")
         return
-    fields = {"tool": tool, "folder": str(caller.folder), "input": _kept_input(span, given)}
-    SpanCall.objects.get_or_create(span=span, call_id=caller.call_id, defaults=fields)
+    call = SpanCall(span=span, call_id=caller.call_id, tool=tool, folder=str(caller.folder))
+    call.input = _kept_input(span, given)
+    # A call that was put off is announced again when it runs.
+    SpanCall.objects.bulk_create([call], ignore_conflicts=True)
 
 
 def note_end(

@@ -9,8 +9,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from django.db.models import OuterRef
-
 from connectors import index, search
 from journal.errors import EmergeError
 from journal.models import Job
@@ -18,7 +16,7 @@ from pipelines import span_log, synthesis
 from plugin import conversations, risks, shells, state
 from plugin.models import Conversation, Delta, Risk, ToolUse
 from plugin.prose import clipped, listed
-from plugin.reflection import connector_index, reflection, was_used_in
+from plugin.reflection import LOOKED_THROUGH, connector_index, reflection, used_in
 from policy.lifecycle import Stage
 from runners.places import Caller, Place
 
@@ -204,10 +202,10 @@ def _with_pointer(heading: str, lines: list[str], most: int, total: int, session
 def _add_jobs(context: Context, place: Place) -> None:
     """Only the newest are ever named, or a backlog would be worked off into every prompt."""
     waiting = Job.objects.unfinished().filter(kind=synthesis.KIND).order_by("-pk")
-    here = waiting.filter(was_used_in(place, OuterRef("key"))).values_list("pk", "key")
-    newest = {f"{_JOB}{pk}": key for pk, key in here[:_MOST_ITEMS]}
+    newest = {f"{_JOB}{pk}": key for pk, key in waiting.values_list("pk", "key")[:LOOKED_THROUGH]}
     told = conversations.told(_ANYONE) if newest else set()
-    if new := {key: signature for key, signature in newest.items() if key not in told}:
+    here = used_in(place, [signature for key, signature in newest.items() if key not in told])
+    if new := {key: signature for key, signature in newest.items() if signature in here}:
         heading = (
             "Emerge could not write these pipelines. "
             "After the user's task, offer to, with the skill emerge:forward-synthesis:"

@@ -13,6 +13,8 @@ from policy.signatures import Signature
 from runners.places import Place
 
 LONGEST_INDEX = 200
+# Of the newest demotions and jobs, for those that belong here.
+LOOKED_THROUGH = 50
 _STABLE, _CANARY, _BROKEN = 8, 3, 3
 _LONGEST_STABLE, _LONGEST_CANARY, _LONGEST_BROKEN, _LONGEST_WHY = 260, 130, 380, 110
 # More than these would not fit, however short their names.
@@ -59,12 +61,14 @@ def _runs_in(place: Place, signature: str) -> bool:
         return False
 
 
-def was_used_in(place: Place, signature: OuterRef) -> Q:
+def used_in(place: Place, signatures: list[str]) -> set[str]:
     """Another project's troubles are none of this session's business."""
-    runs = Run.objects.filter(intent__signature=signature, place_key=place.key)
-    return Q(Exists(runs)) | Q(
-        Exists(Span.objects.filter(signature=signature, place_key=place.key))
-    )
+    if not signatures:
+        return set()
+    runs = Run.objects.filter(intent=OuterRef("pk"), place_key=place.key)
+    spans = Span.objects.filter(signature=OuterRef("signature"), place_key=place.key)
+    used = Intent.objects.filter(Exists(runs) | Exists(spans), signature__in=signatures)
+    return set(used.values_list("signature", flat=True))
 
 
 def _broken(place: Place) -> dict[str, str]:
@@ -74,8 +78,10 @@ def _broken(place: Place) -> dict[str, str]:
     found = dict(newest.values_list("intent__signature", "suspended_reason"))
     # One whose pipeline was only edited has not broken.
     demotions = Transition.objects.filter(unseen=True).exclude(to_stage=Stage.CANARY)
-    demotions = demotions.filter(was_used_in(place, OuterRef("intent__signature")))
-    for move in demotions.select_related("intent").order_by("-pk")[:_BROKEN]:
+    moves = list(demotions.order_by("-pk").values_list("pk", "intent__signature")[:LOOKED_THROUGH])
+    here = used_in(place, [signature for _, signature in moves])
+    chosen = [pk for pk, signature in moves if signature in here][:_BROKEN]
+    for move in demotions.filter(pk__in=chosen).select_related("intent").order_by("-pk"):
         failures = move.intent.runs.filter(place_key=place.key).exclude(error="").order_by("-pk")
         error = failures.values_list("error", flat=True).first() or move.detail
         why = [move.reason.replace("_", " "), error.strip().rpartition("\n")[2]]
