@@ -129,7 +129,7 @@ class Daemon:
     def manage(self, *args, **env):
         return self.run(sys.executable, REPOSITORY / "manage.py", *args, **env)
 
-    def run(self, *command, cwd=None, **env):
+    def run(self, *command, cwd=None, timeout=PATIENCE_S, **env):
         return subprocess.run(
             [str(word) for word in command],
             cwd=cwd or self.project,
@@ -137,7 +137,7 @@ class Daemon:
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
-            timeout=PATIENCE_S,
+            timeout=timeout,
         )
 
     def _announcement(self):

@@ -67,7 +67,7 @@ def fill(daemon, count, runs=RUNS_EACH, pipelines=None):
     """Before its first start, give a daemon intents with runs, and some of them pipelines."""
     script = f"exec({_ROWS!r}, dict(count={count}, runs={runs}))"
     for command in (["migrate"], ["shell", "-v0", "-c", script]):
-        finished = daemon.manage(*command)
+        finished = daemon.manage(*command, timeout=None)
         assert finished.returncode == 0, finished.stderr
     for n in range(0, count, WITH_A_PIPELINE)[:pipelines]:
         path = daemon.home / f"connectors/c{n % 100}/pipelines/read/task{n}.py"

@@ -120,6 +120,6 @@ def started_with(count, stack):
     daemon = Daemon(stack.enter_context(tempfile.TemporaryDirectory(prefix="emerge-bench-")))
     history.fill(daemon, count, runs=RUNS_EACH)
     script = f"exec({_SESSIONS!r}, dict(count={count}, runs={4 * RUNS_EACH}))"
-    filled = daemon.manage("shell", "-v0", "-c", script)
+    filled = daemon.manage("shell", "-v0", "-c", script, timeout=None)
     assert filled.returncode == 0, filled.stderr
     return stack.enter_context(daemon)
