@@ -6,14 +6,12 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from django.db.models import Q
 from pydantic import BaseModel
 
 from connectors import folders
 from connectors.words import hits, query_words
 from journal.errors import EmergeError, InvalidInputError
-from pipelines import edits, plans
-from pipelines.models import Version
+from pipelines import edits, plans, versions
 from policy.lifecycle import Stage
 from policy.models import Intent
 from runners.places import Place
@@ -83,9 +81,7 @@ def find(query: str, place: Place) -> Found:
 
 def _ranked(words: list[str], place: Place) -> list[int]:
     """More words first, then one that runs here, then rarer words, then the higher stage."""
-    serving = Version.objects.serving_in(place.key)
-    runnable = Intent.objects.filter(Q(pk__in=serving.values("intent")) | Q(composite=True))
-    ready = set(runnable.values_list("pk", flat=True))
+    ready = set(versions.intents_served_in(place.key).values_list("pk", flat=True))
     rows = Intent.objects.recent_first().values_list("pk", "signature", "description", "stage")
     matches = []
     for pk, signature, description, stage in rows:

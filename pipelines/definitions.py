@@ -13,8 +13,9 @@ from pipelines.argument_reads import ArgumentReads
 from pipelines.arguments import PREVIOUS_RESULT, Parameters
 from pipelines.effects import change_in_code
 from pipelines.models import Version
+from pipelines.shapes import printed_rows
 from pipelines.steps import StepPipeline
-from pipelines.yaml_text import LARGEST, NO_BREAK_SPACE, parse_yaml
+from pipelines.yaml_text import LARGEST, line_of_no_break_space, parse_yaml
 from policy.signatures import Mode, Signature
 from runners.kernel import scopes
 
@@ -76,6 +77,14 @@ class Definition:
         """Whether its result is what each of its steps returned."""
         return self.steps is not None and self.metadata.get("result_from") == "steps"
 
+    def answer(self, value: Any, stdout: str) -> Any:
+        """Its `rows` or `action_result`, from what its code gave and printed."""
+        if self.prints_its_result:
+            return {"ok": True, "stdout": stdout} if self.acts else printed_rows(stdout)
+        if self.acts and not isinstance(value, dict):
+            return {"ok": value is not False, "result": value}
+        return value
+
     @property
     def description(self) -> str:
         return str(self.metadata.get("description") or "")
@@ -99,10 +108,8 @@ def load(signature: Signature, text: Text) -> Definition:
         return _load(signature, text)
     except InvalidInputError as error:
         # Nobody can see this one, and it causes errors that point elsewhere.
-        before, found, _ = text.metadata_text.partition(NO_BREAK_SPACE)
-        if not found:
+        if not (line := line_of_no_break_space(text.metadata_text)):
             raise
-        line = before.count("\n") + 1
         raise InvalidInputError(
             f"{error} Line {line} of the YAML holds a no-break space: retype it as a plain one."
         ) from None

@@ -11,7 +11,7 @@ from journal.errors import EmergeError
 from pipelines import mcp_servers, steps
 from pipelines.changes import change_seen_in, never_commits
 from pipelines.definitions import Definition
-from pipelines.shapes import Shape, printed_rows
+from pipelines.shapes import Shape
 from pipelines.steps.host import GuardError
 from pipelines.steps.templates import ENVIRONMENT, PROJECT
 from pipelines.steps.tools import mcp_result
@@ -117,13 +117,8 @@ class Program:
             execution.held_back = isinstance(error, GuardError) and execution.progress.only_read
             return
         execution.finished, execution.printed = True, definition.prints_its_result
-        if execution.printed:
-            text = execution.stdout.text
-            value = {"ok": True, "stdout": text} if definition.acts else printed_rows(text)
-        elif definition.acts and not isinstance(value, dict):
-            value = {"ok": value is not False, "result": value}
-        execution.value = value
-        if definition.acts and not value.get("ok", True):
+        execution.value = definition.answer(value, execution.stdout.text)
+        if definition.acts and not execution.value.get("ok", True):
             execution.error = "its action_result says that it did not succeed"
 
     def verify(self, instead: Any = _AS_RUN) -> dict[str, Any] | None:

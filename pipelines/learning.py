@@ -58,10 +58,8 @@ def _learn(intent: Intent, place: Place, after: Run | None) -> str:
     with files.lock:
         serving = versions.serving(intent, place.key)
     healthy = serving is not None and not serving.suspended_reason
-    if serving and serving.origin != Origin.CRYSTALLIZED:
-        return "" if healthy else synthesis.waiting_reason(intent)
-    if after and serving and serving.span_cases:
-        # One piece of code is not the whole of what its spans do.
+    # Nothing learned replaces what someone wrote, and one piece of code is not all that spans do.
+    if serving and (serving.origin != Origin.CRYSTALLIZED or (after and serving.span_cases)):
         return "" if healthy else synthesis.waiting_reason(intent)
     if after and not _may_teach(after) and (healthy or (known := synthesis.waiting_reason(intent))):
         return "" if healthy else known

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError, model_validator
 from journal.errors import InvalidInputError
 from journal.redaction import MARK, redact_json
 from pipelines import files
-from pipelines.yaml_text import NO_BREAK_SPACE, parse_yaml
+from pipelines.yaml_text import line_of_no_break_space, parse_yaml
 from runners.mcp_clients import Address, as_claude_names_it
 
 FILE = "mcp_servers.yaml"
@@ -80,9 +80,8 @@ def declared_by(connector: str) -> dict[str, Server]:
 
 def read(path: Path) -> dict[str, Server]:
     try:
-        before, found, _ = (text := files.read_text(path)).partition(NO_BREAK_SPACE)
-        if found:
-            line = before.count("\n") + 1
+        text = files.read_text(path)
+        if line := line_of_no_break_space(text):
             raise InvalidInputError(
                 f"Line {line} holds a no-break space: retype it as a plain one."
             )

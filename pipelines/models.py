@@ -57,9 +57,6 @@ class VersionQuerySet(models.QuerySet["Version"]):
     def active_in(self, place_key: str) -> "VersionQuerySet":
         return self.active().filter(place_key__in=[place_key, ANYWHERE])
 
-    def serving_in(self, place_key: str) -> "VersionQuerySet":
-        return self.active_in(place_key).filter(suspended_reason="")
-
     def pending(self) -> "VersionQuerySet":
         return self.filter(state=VersionState.PENDING)
 

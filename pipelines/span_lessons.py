@@ -65,11 +65,11 @@ def lesson(
         crystal = _crystal(intent, target, place, spans[:RECENT], [])
     if serving and _same(crystal.definition, serving, "steps", "args"):
         return None
-    taught_by = spans.filter(pk__in=crystal.cases, calls__tool="icc_exec").distinct()
-    change = first_reason(run.change for span in taught_by for run in code_runs_in(span))
     if serving and serving.suspended_reason and _same(crystal.definition, serving, "steps"):
         # The same steps again would bring a suspended version back with no check and no person.
         return None
+    taught_by = spans.filter(pk__in=crystal.cases, calls__tool="icc_exec").distinct()
+    change = first_reason(run.change for span in taught_by for run in code_runs_in(span))
     cases = {number: _is_empty(results) for number, results in crystal.cases.items()}
     return versions.Candidate(
         crystal.text,

@@ -10,7 +10,6 @@ from journal.errors import InvalidInputError
 from pipelines import crystallizer, mcp_servers, recording, versions
 from pipelines.definitions import definition_of
 from pipelines.models import Origin, Run, RunKind, Span, SpanCall, SpanState
-from pipelines.shapes import printed_rows
 from pipelines.span_crystallizer import Ending, Surroundings, ToolCall, Trace
 from runners.mcp_clients import as_claude_names_it
 from runners.places import Place
@@ -83,11 +82,8 @@ def _as_shortcut(call: ToolCall, run: Run, span: Span) -> ToolCall | None:
     reply: Any = json.loads(call.output) if isinstance(call.output, str) else call.output
     if not isinstance(reply, dict):
         return None
-    value, stdout = reply.get("result"), reply.get("stdout", "")
-    if definition.prints_its_result:
-        value = {"ok": True, "stdout": stdout} if definition.acts else printed_rows(stdout)
-    elif definition.acts and not isinstance(value, dict):
-        value = {"ok": value is not False, "result": value}
+    stdout = reply.get("stdout", "")
+    value = definition.answer(reply.get("result"), stdout)
     output = {"rows": value, "stdout": "" if definition.prints_its_result else stdout}
     given = {"intent_signature": child.signature, "args": args}
     return replace(call, tool="icc_run", input=given, output=output, sample=None)

@@ -17,6 +17,7 @@ from pipelines.plans import Plan
 from pipelines.results import PipelineResult
 from pipelines.running import Call
 from pipelines.span_crystallizer.bash_lines import shell_in
+from pipelines.span_log import open_span_of
 from policy import registry
 from policy.lifecycle import Outcome, Stage
 from policy.models import Intent
@@ -119,7 +120,7 @@ def close_span(
 ) -> Closed:
     """Close the span with this id, or else the caller's open one, and count it as evidence."""
     with transaction.atomic():
-        span = _open_span_of(caller, span_id)
+        span = _span_to_close(caller, span_id)
         if signature and str(signature) != span.signature:
             raise ConflictError(
                 f"The open span is for {span.signature}, not {signature}. It is still open."
@@ -193,7 +194,7 @@ def _objection(plan: Plan, opening: Opening, call: Call) -> bridge.Declined | No
 
 
 def _refuse_second(session: str) -> None:
-    if span := Span.objects.filter(session=session, state=SpanState.OPEN).first():
+    if span := open_span_of(session):
         raise ConflictError(
             f"The span {span} for {span.signature} is still open. "
             "Close it with icc_span_close before you open another."
@@ -215,7 +216,7 @@ def _question(signature: Signature, session: str) -> Opened | None:
     )
 
 
-def _open_span_of(caller: Caller, span_id: str) -> Span:
+def _span_to_close(caller: Caller, span_id: str) -> Span:
     spans = Span.objects.select_for_update().filter(session=caller.session)
     if not span_id:
         if span := spans.filter(state=SpanState.OPEN).first():

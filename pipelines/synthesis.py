@@ -4,6 +4,7 @@ import json
 from collections.abc import Collection
 from typing import Any
 
+from django.db.models import QuerySet
 from pydantic import BaseModel
 
 from journal import events, jobs
@@ -74,18 +75,23 @@ def withdraw(intent: Intent) -> None:
     jobs.withdraw(KIND, key=intent.signature)
 
 
+def unfinished() -> QuerySet[Job]:
+    """Each job's key is its intent's signature."""
+    return Job.objects.unfinished().filter(kind=KIND)
+
+
 def waiting(connector: str) -> list[Request]:
-    found = Job.objects.unfinished().filter(kind=KIND, key__startswith=f"{connector}.")
+    found = unfinished().filter(key__startswith=f"{connector}.")
     return [Request.model_validate(job.payload) for job in found.order_by("key")]
 
 
 def waiting_reasons(signatures: Collection[str]) -> dict[str, str]:
-    found = Job.objects.unfinished().filter(kind=KIND, key__in=signatures)
+    found = unfinished().filter(key__in=signatures)
     return dict(found.values_list("key", "payload__reason"))
 
 
 def waiting_reason(intent: Intent) -> str:
-    found = Job.objects.unfinished().filter(kind=KIND, key=intent.signature)
+    found = unfinished().filter(key=intent.signature)
     return next(iter(found.values_list("payload__reason", flat=True)), "")
 
 

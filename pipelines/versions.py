@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from django.db import transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from journal import events
 from journal.errors import ConflictError, InvalidInputError, NotFoundError
@@ -68,6 +69,12 @@ def serving(intent: Intent, place_key: str) -> Version | None:
         version.intent = intent
         return version
     return None
+
+
+def intents_served_in(place_key: str) -> QuerySet[Intent]:
+    """Those with a version that serves there, and all composites, whose children may have none."""
+    active = Version.objects.active_in(place_key).filter(intent=OuterRef("pk"), suspended_reason="")
+    return Intent.objects.filter(Q(Exists(active)) | Q(composite=True))
 
 
 def submit(intent: Intent, candidate: Candidate, *, trusted: bool, actor: str) -> Version:

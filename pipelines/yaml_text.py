@@ -40,6 +40,12 @@ def dump_metadata(metadata: dict[str, Any]) -> str:
     return yaml.dump(metadata, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
 
 
+def line_of_no_break_space(text: str) -> int:
+    """The number of the first line that holds one, or 0."""
+    before, found, _ = text.partition(NO_BREAK_SPACE)
+    return before.count("\n") + 1 if found else 0
+
+
 def parse_yaml(text: str) -> Any:
     """The YAML as JSON values, which is how a worker receives it."""
     try:

@@ -11,14 +11,13 @@ from typing import Any
 
 from connectors import index, search
 from journal.errors import EmergeError
-from journal.models import Job
 from pipelines import span_log, synthesis
 from plugin import conversations, risks, shells, state
 from plugin.models import Conversation, Delta, Risk, ToolUse
 from plugin.prose import clipped, listed
 from plugin.reflection import LOOKED_THROUGH, connector_index, reflection, used_in
 from policy.lifecycle import Stage
-from runners.places import Caller, Place
+from runners.places import Caller, Place, top_of_repository
 
 BUDGET = 2000
 MOST_MATCHES = 3
@@ -115,9 +114,8 @@ def _add_greeting(context: Context, place: Place | None) -> None:
 
 def _matches_at_the_top(prompt: str, place: Place, most: int) -> str:
     """After a `cd`, the project's pipelines belong to another folder than the session's."""
-    folders = [place.folder, *place.folder.parents]
-    top = next((folder for folder in folders if (folder / ".git").exists()), place.folder)
-    if top == place.folder:
+    top = top_of_repository(place.folder)
+    if top is None or top == place.folder:
         return ""
     above = Caller("", top, shell=place.shell).place()
     return _matches(prompt, above, most, first=f"cd back to {top}, then ")
@@ -201,7 +199,7 @@ def _with_pointer(heading: str, lines: list[str], most: int, total: int, session
 
 def _add_jobs(context: Context, place: Place) -> None:
     """Only the newest are ever named, or a backlog would be worked off into every prompt."""
-    waiting = Job.objects.unfinished().filter(kind=synthesis.KIND).order_by("-pk")
+    waiting = synthesis.unfinished().order_by("-pk")
     newest = {f"{_JOB}{pk}": key for pk, key in waiting.values_list("pk", "key")[:LOOKED_THROUGH]}
     told = conversations.told(_ANYONE) if newest else set()
     here = used_in(place, [signature for key, signature in newest.items() if key not in told])

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from django.db.models import Q
 from django.template.loader import render_to_string
 from pydantic import BaseModel
 
@@ -13,12 +12,12 @@ from connectors import folders, search
 from journal.errors import InvalidInputError, NotFoundError
 from journal.redaction import holds_secret, redact, redact_json
 from pipelines import edits, plans
-from pipelines.models import ANYWHERE, Run, RunKind, Version
+from pipelines.models import ANYWHERE, Run, RunKind
+from pipelines.versions import intents_served_in
 from plugin.hooks.payloads import PLUGIN_PREFIX
 from plugin.models import Delta, Reconciled
 from plugin.prose import clipped, listed
 from policy.lifecycle import Stage
-from policy.models import Intent
 from policy.signatures import Signature
 from runners.places import Place
 
@@ -88,9 +87,7 @@ def persona_of(connector: str, place: Place, *, with_examples: bool = True) -> P
 
 def _listing(connector: str, place: Place) -> tuple[list[search.Match], list[str], bool]:
     """The most used that fit, their entries, and whether any was left out."""
-    here = Version.objects.serving_in(place.key)
-    stable = Intent.objects.filter(connector=connector, stage=Stage.STABLE)
-    serving = stable.filter(Q(pk__in=here.values("intent")) | Q(composite=True))
+    serving = intents_served_in(place.key).filter(connector=connector, stage=Stage.STABLE)
     matches: list[search.Match] = []
     entries: list[str] = []
     for intent in serving.order_by("-attempts", "signature"):

@@ -1,10 +1,10 @@
 """What a new context should know: the connectors, what is stable, and what broke and why."""
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef
 
 from connectors import folders
 from journal.errors import EmergeError
-from pipelines import plans
+from pipelines import plans, versions
 from pipelines.models import Run, Span, Version
 from plugin.prose import clipped, listed
 from policy.lifecycle import Stage
@@ -29,8 +29,7 @@ def connector_index() -> str:
 
 def reflection(place: Place) -> str:
     """Only pipelines that would run in this place are named, the most used first."""
-    serving = Version.objects.serving_in(place.key).filter(intent=OuterRef("pk"))
-    runnable = Intent.objects.filter(Q(Exists(serving)) | Q(composite=True)).order_by("-attempts")
+    runnable = versions.intents_served_in(place.key).order_by("-attempts")
     lines = []
     for stage, heading, count, most in (
         (Stage.STABLE, "Stable, for icc_run if one fits:", _STABLE, _LONGEST_STABLE),

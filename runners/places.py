@@ -100,9 +100,13 @@ def _chosen_python(folder: Path) -> str:
     return str(own) if os.path.lexists(own) else ""
 
 
+def top_of_repository(folder: Path) -> Path | None:
+    return next((up for up in (folder, *folder.parents) if (up / ".git").exists()), None)
+
+
 def _in_main_worktree(folder: Path) -> Path:
     """The folder of the main worktree that corresponds to this one."""
-    top = next((up for up in (folder, *folder.parents) if (up / ".git").exists()), None)
+    top = top_of_repository(folder)
     if top is None or (top / ".git").is_dir():
         return folder
     try:

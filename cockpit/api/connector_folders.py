@@ -8,7 +8,6 @@ from pydantic import BaseModel, Field
 
 from cockpit.api.conventions import Body, Success, actor_of
 from connectors import creation, folders
-from journal.models import Job
 from pipelines import synthesis
 
 router = Router(tags=["connectors"])
@@ -36,7 +35,7 @@ class Created(creation.Creation, Success):
 @router.get("/connectors", response=Connectors)
 def connectors(request: HttpRequest) -> Connectors:
     """Each connector's folder, and how many of its pipelines wait to be written."""
-    keys = Job.objects.unfinished().filter(kind=synthesis.KIND).values_list("key", flat=True)
+    keys = synthesis.unfinished().values_list("key", flat=True)
     jobs = Counter(key.partition(".")[0] for key in keys)
     return Connectors(
         connectors=[

@@ -50,11 +50,7 @@ _EVENT_WORDS = {
     "SessionStart": "At the start, or after compaction",
     "UserPromptSubmit": "With a prompt",
     "PreToolUse": "Before a tool call",
-    "PostToolUse": "After a tool call",
-    "PostToolUseFailure": "After a failed tool call",
     "SubagentStart": "At a subagent's start",
-    "Stop": "When the agent tried to stop",
-    "SubagentStop": "When a subagent tried to stop",
 }
 _RANDOM_ID = re.compile(r"[0-9a-f-]{16,}")
 _GISTS = ("command", "file_path", "pattern", "intent_signature", "url")

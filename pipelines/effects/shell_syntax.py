@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from journal.errors import InvalidInputError
+from pipelines.effects.arguments import start_of_program
 from pipelines.effects.unseen import UNSEEN
 
 _MAX_DEPTH = 40
@@ -60,6 +61,17 @@ class Command:
     outputs: list[Word] = field(default_factory=list)
     stdin: Word | None = None
     is_piped_into: bool = False
+
+    @property
+    def all_words(self) -> list[Word]:
+        """Those of its redirections too."""
+        return [*self.words, *self.outputs, *filter(None, [self.stdin])]
+
+    @property
+    def argv(self) -> list[str]:
+        """From the program on, past those that only run it."""
+        texts = [word.text for word in self.words]
+        return texts[start_of_program(texts) :]
 
 
 @dataclass
@@ -258,7 +270,7 @@ class _Reader:
             self.script.commands += reader.script.commands
             self.script.variables |= reader.script.variables
             for command in reader.script.commands:
-                for word in filter(None, [*command.words, *command.outputs, command.stdin]):
+                for word in command.all_words:
                     word.start = word.end = self.at
             return UNSEEN
         if char == "\\":

@@ -58,7 +58,8 @@ def generalise(
     description: str = "",
 ) -> Crystal:
     """Steps that have passed their gate. `traces` come newest first. Raises NoPipelineError."""
-    by_id = families.in_one_order([Reading(t, actions_of(t, around)) for t in [*traces, *earlier]])
+    distinct = {trace.id: trace for trace in [*traces, *earlier]}.values()
+    by_id = families.in_one_order([Reading(t, actions_of(t, around)) for t in distinct])
     readings, older = ([by_id[trace.id] for trace in each] for each in (traces, earlier))
     family = families.largest(readings, older)
     draft = draft_of(family, families.seen_before(family, readings))

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterator, Mapping
 
 from pipelines.crystallizer import command_text, pieces, sql_text
-from pipelines.effects.arguments import Arguments, program_name, start_of_program
+from pipelines.effects.arguments import Arguments, program_name
 from pipelines.effects.shell_syntax import Command, Script, ShellSyntaxError, read_script
 from pipelines.effects.unseen import first_reason
 
@@ -89,25 +89,15 @@ def obstacle_in(line: str, folder: str, environment: Mapping[str, str]) -> str:
             f"uses ${unset[0]}, which the session's environment lacks. Set it where the session "
             "starts, or pass its value in `args`"
         )
-    words = [word for command in script.commands for word in _words_of(command)]
+    words = [word for command in script.commands for word in command.all_words]
     between = list(line)
-    for start, end, _ in words:
-        between[start:end] = " " * (end - start)
+    for word in words:
+        between[word.start : word.end] = " " * (word.end - word.start)
     if _BACKGROUND.search("".join(between)):
         return "leaves a command running with `&`. Run it in the foreground"
-    if any(folder in text and folder not in line[start:end] for start, end, text in words):
+    if any(folder in word.text and folder not in line[word.start : word.end] for word in words):
         return "spells the project's folder with escapes. Quote the whole path, or make it relative"
     return first_reason(_in_commands(script, environment))
-
-
-def _words_of(command: Command) -> Iterator[tuple[int, int, str]]:
-    for word in filter(None, [*command.words, *command.outputs, command.stdin]):
-        yield word.start, word.end, word.text
-
-
-def _argv(command: Command) -> list[str]:
-    words = [word.text for word in command.words]
-    return words[start_of_program(words) :]
 
 
 def _in_commands(script: Script, environment: Mapping[str, str]) -> Iterator[str]:
@@ -154,7 +144,7 @@ def shell_in(environment: Mapping[str, str]) -> str:
 def _is_put_in_order(later: list[Command], words: list[str]) -> bool:
     if {"-regex", "-iregex", "-quit", "-exec", "-execdir"} & set(words):
         return False
-    reader = _argv(later[0]) if later and later[0].is_piped_into else []
+    reader = later[0].argv if later and later[0].is_piped_into else []
     return bool(reader) and program_name(reader[0]) in ("sort", "wc")
 
 

@@ -76,7 +76,7 @@ def _draft(
             fields = _bash(actions, wiring, where) | ({} if shell == "bash" else {"shell": shell})
         elif pattern := patterns.get(index):
             requests = [{"args": pattern.cases[number]} for number in range(len(actions))]
-            fields = _python(pattern, wiring, where, folder)
+            fields = _python(pattern, wiring, where)
         else:
             fields = _fields(requests, wiring, where)
         names.append(wiring.new_name(_name_for(first)))
@@ -104,9 +104,7 @@ def _bash(actions: Sequence[Action], wiring: Wiring, where: str) -> dict[str, An
     return fields | ({"needs": needs} if needs else {})
 
 
-def _python(
-    pattern: crystallizer.Pattern, wiring: Wiring, where: str, folder: str
-) -> dict[str, Any]:
+def _python(pattern: crystallizer.Pattern, wiring: Wiring, where: str) -> dict[str, Any]:
     code = pattern.step_code()
     constants = [n.value for n in ast.walk(ast.parse(code)) if isinstance(n, ast.Constant)]
     wiring.code(code, constants, where)

@@ -34,14 +34,14 @@ class Knowledge:
     remembered: str = ""
 
     def check_text(self, text: Text, uses: Sequence[Use], where: str) -> None:
-        fixed = list(text.text)
+        fixed = text.text
         for use in uses:
-            fixed[use.start : use.end] = "\0" * (use.end - use.start)
-        self.check_fixed("".join(fixed), where)
-        for line in _LINE.findall("".join(fixed)):
+            fixed = fixed[: use.start].ljust(use.end, "\0") + fixed[use.end :]
+        self.check_fixed(fixed, where)
+        for line in _LINE.findall(fixed):
             self.check_line(line, where)
         for spot in text.spots:
-            whole, left = text.text[spot.start : spot.end], "".join(fixed[spot.start : spot.end])
+            whole, left = text.text[spot.start : spot.end], fixed[spot.start : spot.end]
             is_descriptor = re.search(r"[<>]&?\0|\0[<>]", _around(text.text, spot.start, spot.end))
             if spot.label in COUNTS or (is_descriptor and whole.isdigit()):
                 continue

@@ -83,6 +83,6 @@ def _in_full(path: str, folder: str) -> str:
 
 def _words(line: str, variables: dict[str, str]) -> list[list[str]]:
     return [
-        [word.text for word in filter(None, [*command.words, *command.outputs, command.stdin])]
+        [word.text for word in command.all_words]
         for command in read_script(line, variables).commands
     ]

@@ -30,7 +30,7 @@ def refuse_values_that_would_run(script: Script) -> None:
         word
         for command in script.commands
         if command.words and command.words[0].text not in _STORE_THEIR_WORDS
-        for word in filter(None, [*command.words, *command.outputs, command.stdin])
+        for word in command.all_words
     ]
     # A value that the line keeps in a variable may come back in any later expansion.
     stored = [gap for gap in gaps if not any(word.start <= gap < word.end for word in passed)]

@@ -7,7 +7,7 @@ from enum import Enum, auto
 
 from journal.errors import InvalidInputError
 from pipelines.effects import UNSEEN, change_in_shell
-from pipelines.effects.arguments import program_name, start_of_program
+from pipelines.effects.arguments import program_name
 from pipelines.effects.shell_syntax import Quoting, Script, ShellSyntaxError, read_script
 from pipelines.steps.host import StepError
 from pipelines.steps.shell_hazards import refuse_values_that_would_run
@@ -128,8 +128,7 @@ def _open_literal_documents(script: Script, pieces: list[str]) -> None:
 def _landings_in_sql(line: str, variables: list[str]) -> Iterator[tuple[str, _Landing]]:
     marks = {variable: f"{UNSEEN}{variable}{UNSEEN}" for variable in variables}
     for command in read_script(line, marks).commands:
-        argv = [word.text for word in command.words]
-        argv = argv[start_of_program(argv) :]
+        argv = command.argv
         if not argv or (program := program_name(argv[0])) not in _SQL_PROGRAMS:
             continue
         string = _Landing.MYSQL_STRING if program == "mysql" else _Landing.SQL_STRING

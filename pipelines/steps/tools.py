@@ -12,7 +12,6 @@ from pipelines.steps.shell_lines import ShellLine
 from pipelines.steps.templates import Context, Reference, Template, Tree, as_number, as_text
 
 LONGEST_OUTPUT = 256 * 2**10
-FILE_TEXTS = {"path", "pattern", "glob", "output_mode"}
 FILE_COUNTS = {"offset", "limit", "before", "after", "head_limit"}
 FILE_FLAGS = {"ignore_case", "line_numbers"}
 GREP_MODES = ("files_with_matches", "content", "count")

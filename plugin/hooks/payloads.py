@@ -38,7 +38,7 @@ class Payload(BaseModel):
     tool_response: Any = None
     error: str = ""
     is_interrupt: bool = False
-    permission_suggestions: Any = None
+    permission_suggestions: list[Any] = []
 
     prompt: str = ""
     source: str = ""
@@ -58,7 +58,7 @@ class Payload(BaseModel):
             return fields
         return {name: value for name, value in fields.items() if value not in ("", None)}
 
-    @field_validator("tool_input", mode="before")
+    @field_validator("tool_input", "permission_suggestions", mode="before")
     @classmethod
     def _from_json(cls, value: Any) -> Any:
         return json.loads(value) if isinstance(value, str) else value

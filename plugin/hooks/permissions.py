@@ -24,7 +24,7 @@ def requested(payload: Payload) -> Output | None:
     if question := consent.question_before(payload.tool, payload.tool_input, payload.caller):
         tool_uses.note_prompt(payload.caller, question.digest)
     # The client suggests no rule to add where one of the user's own rules says to ask.
-    if payload.permission_suggestions not in (None, [], "[]") and _is_harmless(payload):
+    if payload.permission_suggestions and _is_harmless(payload):
         return payload.output(decision={"behavior": "allow"})
     return None
 
