@@ -4,7 +4,10 @@ from dataclasses import dataclass
 
 from django.http import HttpRequest
 
+from runners.models import Runner
+
 SCOPE_KEY = "emerge.person"
+RUNNER_KEY = "emerge.runner"
 
 
 @dataclass(frozen=True)
@@ -26,3 +29,9 @@ def person_of(request: HttpRequest) -> Person:
     # A request with no scope was made inside this process, and came through no door.
     person: Person = getattr(request, "scope", {}).get(SCOPE_KEY, LINK_HOLDER)
     return person
+
+
+def runner_of(request: HttpRequest) -> Runner:
+    """On the routes under /runner/, which nobody else reaches."""
+    runner: Runner = getattr(request, "scope", {})[RUNNER_KEY]
+    return runner

@@ -16,6 +16,7 @@ from cockpit.pages import (
     steering,
     watchers,
 )
+from cockpit.runner_routes import installing, uploads
 
 urlpatterns = [
     *overview.urlpatterns,
@@ -31,6 +32,8 @@ urlpatterns = [
     *connectors.urlpatterns,
     *queue.urlpatterns,
     *watchers.urlpatterns,
+    *installing.urlpatterns,
+    *uploads.urlpatterns,
     path("api/", api.urls),
     re_path(r"^api/", no_such_route),
 ]

@@ -7,4 +7,5 @@ class ConnectorsConfig(AppConfig):
     name = "connectors"
 
     def ready(self) -> None:
-        import_module("connectors.index")
+        for module in ("index", "triggers", "watching"):
+            import_module(f"connectors.{module}")

@@ -10,8 +10,10 @@ from django.conf import settings
 from django.http import parse_cookie
 from django.http.request import split_domain_port, validate_host
 
-from cockpit.people import SCOPE_KEY, STRANGER, TOKEN_HOLDER, Person
+from cockpit.people import RUNNER_KEY, SCOPE_KEY, STRANGER, TOKEN_HOLDER, Person
+from cockpit.runner_routes import threads
 from emerge_site import browsers, credentials
+from runners import fleet
 
 Message = dict[str, Any]
 Receive = Callable[[], Awaitable[Message]]
@@ -22,9 +24,13 @@ _LOOPBACK = ["localhost", "127.0.0.1", "[::1]"]
 _OPEN_PATHS = ("/health", credentials.SIGN_IN_PATH)
 # A browser's cookie must neither run code over MCP nor let more browsers in.
 _TOKEN_ONLY_PREFIXES = ("/mcp", "/api/hook", "/api/sign-in-link", "/api/users")
+# These take an enrolment code too, so their views decide.
+INSTALL_PREFIXES = ("/runner/enrol", "/runner-install.", "/runner-dist/")
+RUNNER_PREFIX = "/runner/"
 # The one change that is open to those who may only look.
 _SIGN_OUT_PATH = "/sign-out"
 _API_DOCS_PATH = "/api/docs"
+_BEARER_WANTED = {b"www-authenticate": b'Bearer realm="Emerge"'}
 
 # A response that sets one of these itself keeps its own value.
 _DEFAULT_HEADERS = {
@@ -77,6 +83,7 @@ def _foreign(scope: Message, headers: dict[str, str]) -> Refusal | None:
     host = headers.get("host", "").lower()
     local_address = scope["server"][0]
     ours = [*_LOOPBACK, local_address, f"[{local_address}]", *settings.EMERGE_ALLOWED_HOSTS]
+    ours += filter(None, [split_domain_port(urlsplit(settings.EMERGE_PUBLIC_URL).netloc)[0]])
     if not validate_host(split_domain_port(host)[0], ours):
         return Refusal(
             403,
@@ -98,6 +105,10 @@ async def _admit(scope: Message, headers: dict[str, str]) -> Person | Refusal:
     if scope["type"] == "http" and (path in _OPEN_PATHS or path.startswith(settings.STATIC_URL)):
         return STRANGER
     scheme, _, token = headers.get("authorization", "").partition(" ")
+    if scope["type"] == "http" and path.startswith(INSTALL_PREFIXES):
+        return TOKEN_HOLDER if credentials.is_token(token.strip()) else STRANGER
+    if path.startswith(RUNNER_PREFIX):
+        return await _admit_runner(scope, token.strip() if scheme.lower() == "bearer" else "")
     if scheme.lower() == "bearer":
         if credentials.is_token(token.strip()):
             return TOKEN_HOLDER
@@ -120,6 +131,20 @@ async def _admit(scope: Message, headers: dict[str, str]) -> Person | Refusal:
         return person
     return Refusal(
         403, f"{person.name} can look, but not change or run anything. Ask someone who is staff."
+    )
+
+
+async def _admit_runner(scope: Message, token: str) -> Person | Refusal:
+    if runner := fleet.known_holder_of(token) or await threads.run(fleet.holder_of, token):
+        scope[RUNNER_KEY] = runner
+        return STRANGER
+    if await threads.run(fleet.was_revoked, token):
+        return Refusal(410, "This runner was revoked. Add it again from the cockpit's Monitors.")
+    return Refusal(
+        401,
+        "This needs a runner's token, and that is none of this daemon's. Add the machine from the "
+        "cockpit's Monitors, or with `emerge runner-install-url`.",
+        _BEARER_WANTED,
     )
 
 
@@ -178,7 +203,7 @@ def _token_needed(cause: str) -> Refusal:
         "Send `Authorization: Bearer <token>`, with the text of the file `token` in EMERGE_HOME "
         "(by default ~/.emerge/token)."
     )
-    return Refusal(401, f"{cause} {fix}", {b"www-authenticate": b'Bearer realm="Emerge"'})
+    return Refusal(401, f"{cause} {fix}", _BEARER_WANTED)
 
 
 async def _refuse(refusal: Refusal, send: Send) -> None:

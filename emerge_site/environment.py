@@ -4,6 +4,7 @@ import math
 import os
 from pathlib import Path
 
+from journal.addresses import base_url
 from journal.errors import InvalidInputError
 
 SETTINGS_MODULE = "emerge_site.settings"
@@ -47,6 +48,17 @@ def flag(name: str) -> bool:
 
 def byte_count(name: str, default: int) -> int:
     return _integer(name, default, range(1, 2**63), "a whole number of bytes, 1 or more")
+
+
+def count(name: str, default: int) -> int:
+    return _integer(name, default, range(1, 2**31), "a whole number, 1 or more")
+
+
+def url(name: str) -> str:
+    try:
+        return base_url(text(name)) if text(name) else ""
+    except ValueError:
+        raise _refusal(name, "an address such as https://host:8790") from None
 
 
 def port(name: str, default: int) -> int:

@@ -1,7 +1,6 @@
-"""Daphne, with a limit on request bodies, a reason when it cannot listen, and a clean stop."""
+"""Daphne, with a reason when it cannot listen, and a clean stop."""
 
 import asyncio
-import json
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -9,58 +8,14 @@ from typing import Any
 from daphne import http_protocol
 from daphne.endpoints import build_endpoint_description_strings
 from daphne.server import Server, twisted_loop
-from django.conf import settings
 from twisted.internet.defer import Deferred
 
+from emerge_site.body_limit import LimitedRequest
 from journal.errors import EmergeError
 
 # How long a stop waits for replies that are still being worked on.
 _GRACE_S = 3.0
 _TICK_S = 0.05
-
-
-class LimitedRequest(http_protocol.WebRequest):
-    """Refuses a large body as it arrives. Daphne would hold all of it before any route ran."""
-
-    _received = 0
-    _refused = False
-
-    def gotLength(self, length: int | None) -> None:
-        # Twisted would parse a form, from anyone, for a result that nothing reads.
-        self._parsePOSTFormSubmission = False
-        super().gotLength(length)
-        if length is not None and length > settings.EMERGE_MAX_REQUEST_BYTES:
-            self.requestHeaders.removeHeader(b"expect")
-            self._refuse()
-
-    def handleContentChunk(self, data: bytes) -> None:
-        if self._refused:
-            return
-        self._received += len(data)
-        if self._received > settings.EMERGE_MAX_REQUEST_BYTES:
-            self._refuse()
-        else:
-            super().handleContentChunk(data)
-
-    def requestReceived(self, command: bytes, path: bytes, version: bytes) -> None:
-        if self._refused:
-            self.loseConnection()
-        else:
-            super().requestReceived(command, path, version)
-
-    def _refuse(self) -> None:
-        """Answer now but read on: closing on a client that still sends would lose the answer."""
-        self._refused = True
-        self.content.truncate(0)
-        error = (
-            f"The request is larger than the limit of {settings.EMERGE_MAX_REQUEST_BYTES} bytes. "
-            "Put large data in a file and send its path, or raise EMERGE_MAX_REQUEST_BYTES."
-        )
-        body = json.dumps({"ok": False, "error": error}).encode()
-        self.transport.write(
-            b"HTTP/1.1 413 Content Too Large\r\nContent-Type: application/json\r\n"
-            b"Content-Length: %d\r\nConnection: close\r\n\r\n%b" % (len(body), body)
-        )
 
 
 class DaemonServer(Server):

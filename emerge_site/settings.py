@@ -4,6 +4,7 @@ Importing this module creates nothing on disk. docs/operations.md describes each
 """
 
 import hashlib
+import os
 import secrets
 from importlib.metadata import distribution
 from pathlib import Path
@@ -37,6 +38,19 @@ EMERGE_EXEC_TIMEOUT_S: float = environment.seconds("EMERGE_EXEC_TIMEOUT_S", 600)
 EMERGE_EXEC_STDOUT_BYTES: int = environment.byte_count("EMERGE_EXEC_STDOUT_BYTES", 256 * 2**10)
 EMERGE_EXEC_STDERR_BYTES: int = environment.byte_count("EMERGE_EXEC_STDERR_BYTES", 64 * 2**10)
 EMERGE_SESSION_IDLE_TTL_S: float = environment.seconds("EMERGE_SESSION_IDLE_TTL_S", 3600)
+
+EMERGE_PUBLIC_URL: str = environment.url("EMERGE_PUBLIC_URL")
+EMERGE_UPLOAD_MAX_BYTES: int = environment.byte_count("EMERGE_UPLOAD_MAX_BYTES", 50 * 2**20)
+EMERGE_RUNNER_TIMEOUT_S: float = environment.seconds("EMERGE_RUNNER_TIMEOUT_S", 30)
+EMERGE_RUNNER_EVENT_BUFFER_MAX: int = environment.count("EMERGE_RUNNER_EVENT_BUFFER_MAX", 200)
+EMERGE_RUNNER_CONFIG_PATH: Path = environment.path(
+    "EMERGE_RUNNER_CONFIG_PATH", _home.path / "runner-map.json"
+)
+EMERGE_RUNNER_URL: str = environment.url("EMERGE_RUNNER_URL")
+EMERGE_RUNNER_URLS: list[str] = environment.words("EMERGE_RUNNER_URLS")
+EMERGE_RUNNER_MAP: str = os.environ.get("EMERGE_RUNNER_MAP", "").strip()
+EMERGE_RUNNER_TOKEN: str = environment.text("EMERGE_RUNNER_TOKEN")
+EMERGE_SECRETS += filter(None, [EMERGE_RUNNER_TOKEN])
 
 # Derived from the token, so that a new token signs every browser out.
 SECRET_KEY = hashlib.sha256(f"signing:{EMERGE_TOKEN or secrets.token_hex()}".encode()).hexdigest()

@@ -18,6 +18,7 @@ from pipelines.steps import StepPipeline
 from pipelines.yaml_text import LARGEST, line_of_no_break_space, parse_yaml
 from policy.signatures import Mode, Signature
 from runners.kernel import scopes
+from runners.remote.protocol import is_name
 
 _RESULT_NAMES = {"read": "rows", "write": "action_result"}
 _OWN_VERDICT = re.compile(r"\baction_result(\['ok'\]|\.get\('ok'(, \w+)?\))")
@@ -92,6 +93,11 @@ class Definition:
     @property
     def portable(self) -> bool:
         return self.metadata.get("portable") is True
+
+    @property
+    def requires(self) -> frozenset[str]:
+        """The capability tags of the runners that can run it."""
+        return frozenset(tag.lower() for tag in self.metadata.get("requires") or ())
 
     def function(self, verb: str) -> str:
         return f"{verb}_{'write' if self.acts or verb == 'rollback' else 'read'}"
@@ -201,6 +207,11 @@ def _metadata(signature: Signature, text: str) -> dict[str, Any]:
         raise InvalidInputError(f"rollback_or_stop_policy is {policy!r}. Write stop or rollback.")
     if not isinstance(portable := metadata.get("portable", False), bool):
         raise InvalidInputError(f"portable is {portable!r}. Write true or false.")
+    requires = metadata.get("requires") or []
+    if not isinstance(requires, list) or not all(map(is_name, requires)):
+        raise InvalidInputError(
+            f"requires is {requires!r}. Write a list of runners' tags, such as [cuda12]."
+        )
     return metadata
 
 

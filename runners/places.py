@@ -14,6 +14,8 @@ from django.conf import settings
 from journal.errors import InvalidInputError
 
 DEFAULT_PROFILE = "default"
+# The daemon's own machine, even where `default` leads to a direct runner.
+LOCAL_PROFILE = "local"
 # Stands for a caller's own environment that is not known, and may differ from the daemon's.
 LOST_SHELL: Mapping[str, str] = MappingProxyType({})
 _LONGEST_SESSION = 200

@@ -6,14 +6,14 @@ from importlinter import Contract, ContractCheck, fields, output
 
 
 class Standalone(Contract):
-    """Each package imports only from itself and the standard library."""
+    """Each entry's packages import only from each other and the standard library."""
 
     packages = fields.ListField(subfield=fields.StringField())
 
     def check(self, graph, verbose):
         strays = []
-        for package in self.packages:
-            own = {package} | graph.find_descendants(package)
+        for together in map(str.split, self.packages):
+            own = set(together).union(*map(graph.find_descendants, together))
             strays += [
                 f"{module} imports {imported}"
                 for module in sorted(own)

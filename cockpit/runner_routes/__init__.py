@@ -1,0 +1,1 @@
+"""The routes that runners call, with their own tokens."""

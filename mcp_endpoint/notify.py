@@ -1,0 +1,3 @@
+from mcp_endpoint.tool import Tool
+
+TOOLS: list[Tool] = []

@@ -1,0 +1,189 @@
+"""The live connection to each runner: commands down, results up, and a lease on every wait.
+
+A command is sent again only to the very process that it was meant for, which runs each id once.
+"""
+
+import secrets
+import threading
+import time
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from django.conf import settings
+
+from runners.errors import CutOffError, OfflineError
+from runners.models import Runner
+
+__all__ = ["CutOffError", "Link", "OfflineError", "Transport", "every", "of"]
+
+Message = dict[str, Any]
+# An idle runner sends one heartbeat in a lease.
+_IDLE_LEASES = 3
+_REMEMBERED = 1000
+
+
+class Transport(Protocol):
+    """Any thread may call these. Neither raises."""
+
+    def send_command(self, command: Message) -> None: ...
+
+    def hang_up(self) -> None: ...
+
+
+@dataclass
+class _Wait:
+    command: Message
+    over: threading.Event = field(default_factory=threading.Event)
+    result: Message | None = None
+    problem: str = ""
+
+
+class Link:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        # Random for each process of the runner.
+        self.instance = ""
+        # Why it cannot be reached, where that is known.
+        self.trouble = ""
+        # What it last said is wrong on its machine.
+        self.problems: list[str] = []
+        # The ids of the kernels that are in use there. It ends all others when it connects.
+        self.kernels: set[str] = set()
+        self._lock = threading.Lock()
+        self._transport: Transport | None = None
+        self._heard = 0.0
+        self._waits: dict[str, _Wait] = {}
+        self._answered: deque[str] = deque(maxlen=_REMEMBERED)
+
+    @property
+    def online(self) -> bool:
+        return self._transport is not None
+
+    @property
+    def busy(self) -> int:
+        return len(self._waits)
+
+    @property
+    def silent_s(self) -> float:
+        return time.monotonic() - self._heard
+
+    def attach(self, transport: Transport, instance: str) -> None:
+        with self._lock:
+            if instance != self.instance:
+                self._give_up("restarted")
+                self.kernels.clear()
+            earlier, self.instance, self.trouble = self._transport, instance, ""
+            welcome = {
+                "type": "welcome",
+                "lease_s": settings.EMERGE_RUNNER_TIMEOUT_S,
+                "kernels": sorted(self.kernels.copy()),
+            }
+            # Under the lock, so that no command overtakes the list of kernels.
+            for command in (welcome, *(wait.command for wait in self._waits.values())):
+                transport.send_command(command)
+            self._transport, self._heard = transport, time.monotonic()
+        if earlier and earlier is not transport:
+            earlier.hang_up()
+
+    def detach(self, transport: Transport) -> bool:
+        """Waits go on until their lease ends. False if another transport had taken over."""
+        with self._lock:
+            if self._transport is not transport:
+                return False
+            self._transport = None
+            return True
+
+    def hear(self, instance: str) -> None:
+        if instance == self.instance:
+            self._heard = time.monotonic()
+
+    def hang_up_if_silent(self) -> None:
+        transport = self._transport
+        if transport and self.silent_s > _IDLE_LEASES * settings.EMERGE_RUNNER_TIMEOUT_S:
+            transport.hang_up()
+
+    def close(self, because: str) -> None:
+        """End every wait now. `because` completes "The runner …"."""
+        with self._lock:
+            self._give_up(because)
+            transport = self._transport
+        if transport:
+            transport.hang_up()
+
+    def require_online(self) -> None:
+        if not self.online:
+            cause = f" {self.trouble}" if self.trouble else ""
+            raise OfflineError(
+                f"The runner {self.name} is offline, so nothing ran.{cause} "
+                "`emerge runner-status` shows which are online."
+            )
+
+    def tell(self, command: Mapping[str, Any]) -> None:
+        if transport := self._transport:
+            transport.send_command(dict(command))
+
+    def call(self, command: Mapping[str, Any], *, timeout_s: float, instance: str = "") -> Message:
+        """Wait for a command's result.
+
+        With `instance` the command continues work in that process, so it waits for a runner
+        that has just lost its connection.
+        """
+        key = secrets.token_hex(16)
+        wait = _Wait({**command, "id": key})
+        with self._lock:
+            if instance and instance != self.instance:
+                raise CutOffError(f"The runner {self.name} restarted before it replied.")
+            if not instance:
+                self.require_online()
+            self._waits[key], transport = wait, self._transport
+        if transport:
+            transport.send_command(wait.command)
+        self._wait_out(wait, timeout_s)
+        with self._lock:
+            self._waits.pop(key, None)
+            if wait.result is None:
+                raise CutOffError(f"The runner {self.name} {wait.problem} before it replied.")
+        return wait.result
+
+    def answer(self, key: str, result: Message) -> bool:
+        """False if the result is late: nobody waits for it, and nobody has had it."""
+        with self._lock:
+            wait = self._waits.pop(key, None)
+            if wait is None:
+                return key in self._answered
+            self._answered.append(key)
+            wait.result = result
+            wait.over.set()
+            return True
+
+    def _wait_out(self, wait: _Wait, timeout_s: float) -> None:
+        lease_s, sent = settings.EMERGE_RUNNER_TIMEOUT_S, time.monotonic()
+        # The runner keeps the time limit itself, and gets a lease more to say so.
+        deadline = sent + timeout_s + lease_s
+        while (left := min(max(self._heard, sent) + lease_s, deadline) - time.monotonic()) > 0:
+            if wait.over.wait(left):
+                return
+        wait.problem = "ran out of time"
+        if time.monotonic() < deadline:
+            wait.problem = f"was silent for {lease_s:g} s (EMERGE_RUNNER_TIMEOUT_S)"
+            if transport := self._transport:
+                transport.hang_up()
+
+    def _give_up(self, because: str) -> None:
+        for wait in self._waits.values():
+            wait.problem = because
+            wait.over.set()
+        self._waits.clear()
+
+
+_links: dict[int, Link] = {}
+
+
+def of(runner: Runner) -> Link:
+    return _links.get(runner.pk) or _links.setdefault(runner.pk, Link(runner.name))
+
+
+def every() -> list[Link]:
+    return list(_links.copy().values())
