@@ -25,6 +25,10 @@ class QuestionQuerySet(models.QuerySet["Question"]):
     def for_cockpit(self) -> "QuestionQuerySet":
         return self.open().filter(in_cockpit=True)
 
+    def most_pressing(self) -> "QuestionQuerySet":
+        """Questions before toasts, the oldest first, so that a new one moves no other."""
+        return self.order_by("state", "pk")
+
 
 class Question(models.Model):
     """Its texts are redacted. It is settled once, and a later answer changes nothing."""
@@ -53,3 +57,7 @@ class Question(models.Model):
 
     def __str__(self) -> str:
         return f"{self.type} {self.popup_id} ({self.state})"
+
+    @property
+    def caption(self) -> str:
+        return self.title or self.body[:200]
