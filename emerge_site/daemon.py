@@ -6,6 +6,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable
+from pathlib import Path
 
 import django
 from django.conf import settings
@@ -15,9 +16,11 @@ from django.db import DatabaseError
 from emerge_site import credentials, environment, interpreter, views
 from emerge_site.claude_code.rendering import RenderedPlugin
 from emerge_site.home import Address, Home
-from emerge_site.server import DaemonServer
+from emerge_site.server import DaemonServer, Socket
+from emerge_site.tls import Tls
 from journal.errors import EmergeError
 from journal.signals import daemon_starting, daemon_stopping
+from runners import reach
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +31,14 @@ _LOOPBACK_OF_WILDCARD = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 def serve(
-    *, bind: str | None, port: int | None, say: Callable[[str], object], link: bool = True
+    *,
+    bind: str | None,
+    port: int | None,
+    say: Callable[[str], object],
+    link: bool = True,
+    tls_cert: Path | None = None,
+    tls_key: Path | None = None,
+    tls_port: int | None = None,
 ) -> None:
     """Serve until SIGTERM or SIGINT. None stands for the value in the settings."""
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
@@ -36,16 +46,21 @@ def serve(
     environment.use_our_settings()
     home = Home.from_environment()
     home.prepare()
+    tls = _tls(tls_cert, tls_key, tls_port)
 
-    def announce(host: str, port: int) -> None:
+    def announce(sockets: list[Socket]) -> None:
+        host, port = sockets[0]
+        offered = reach.Listener(*sockets[-1], tls.certificate if tls else None)
+        reach.note_listener(offered)
         address = Address(_LOOPBACK_OF_WILDCARD.get(host, host), port, os.getpid(), views.INSTANCE)
         _refresh_plugin(home, port)
         home.publish(address)
         way_in = f"{address.url}{credentials.new_sign_in_path()}" if link else "run `emerge open`"
+        secure = f"HTTPS:   {reach.https_url(offered.host, offered.port)}\n" if tls else ""
         say(
             f"Emerge is running at {address.url} (home: {home.path})\n"
             f"MCP:     {address.url}/mcp\n"
-            f"Sign in: {way_in}"
+            f"{secure}Sign in: {way_in}"
         )
 
     with home.locked():
@@ -61,11 +76,19 @@ def serve(
             application,
             bind=bind or settings.EMERGE_DAEMON_BIND,
             port=settings.EMERGE_PORT if port is None else port,
+            tls=tls,
             handle_signals=threading.current_thread() is threading.main_thread(),
             on_bound=_start,
             on_serving=announce,
             on_stopping=_stop,
         ).run()
+
+
+def _tls(certificate: Path | None, key: Path | None, port: int | None) -> Tls | None:
+    certificate, key = certificate or settings.EMERGE_TLS_CERT, key or settings.EMERGE_TLS_KEY
+    if not (certificate or key) and port is None:
+        return None
+    return Tls.load(certificate, key, settings.EMERGE_TLS_PORT if port is None else port)
 
 
 def _migrate(home: Home) -> None:

@@ -79,6 +79,10 @@ def path(name: str, default: Path) -> Path:
     return _absolute(name, text(name) or default)
 
 
+def optional_path(name: str) -> Path | None:
+    return _absolute(name, text(name)) if text(name) else None
+
+
 def paths(name: str) -> list[Path]:
     return [_absolute(name, word) for word in words(name)]
 

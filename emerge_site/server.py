@@ -1,4 +1,4 @@
-"""Daphne, with a reason when it cannot listen, and a clean stop."""
+"""Daphne, with HTTPS beside HTTP, a reason when it cannot listen, and a clean stop."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -8,18 +8,28 @@ from typing import Any
 from daphne import http_protocol
 from daphne.endpoints import build_endpoint_description_strings
 from daphne.server import Server, twisted_loop
+from twisted.internet import reactor
 from twisted.internet.defer import Deferred
+from twisted.internet.endpoints import SSL4ServerEndpoint
 
 from emerge_site.body_limit import LimitedRequest
+from emerge_site.tls import Tls
 from journal.errors import EmergeError
 
 # How long a stop waits for replies that are still being worked on.
 _GRACE_S = 3.0
 _TICK_S = 0.05
+_BACKLOG = 1024
+
+Socket = tuple[str, int]
 
 
 class DaemonServer(Server):
-    """Calls `on_bound` and `on_stopping` off the event loop, and `on_serving` on it."""
+    """Calls `on_bound` and `on_stopping` off the event loop, and `on_serving` on it.
+
+    With `tls`, HTTPS is served at `bind`, and plain HTTP only on loopback. `on_serving` gets the
+    plain socket and then, if there is one, the other.
+    """
 
     def __init__(
         self,
@@ -27,21 +37,26 @@ class DaemonServer(Server):
         *,
         bind: str,
         port: int,
+        tls: Tls | None,
         handle_signals: bool,
         on_bound: Callable[[], None],
-        on_serving: Callable[[str, int], None],
+        on_serving: Callable[[list[Socket]], None],
         on_stopping: Callable[[], None],
     ) -> None:
-        (endpoint,) = build_endpoint_description_strings(host=bind, port=port)
+        plain_bind = "127.0.0.1" if tls else bind
+        (endpoint,) = build_endpoint_description_strings(host=plain_bind, port=port)
         super().__init__(
             application,
-            endpoints=[f"{endpoint}:backlog=1024"],
+            endpoints=[f"{endpoint}:backlog={_BACKLOG}"],
             signal_handlers=handle_signals,
             request_buffer_size=2**16,
             ready_callable=self._ready,
             server_name="emerge",
         )
-        self._wanted = f"{bind}:{port}"
+        self._bind, self._tls = bind, tls
+        self._wanted = f"{plain_bind}:{port}"
+        self._choice = "--port or --bind (EMERGE_PORT, EMERGE_DAEMON_BIND)"
+        self._ports: list[Any] = []
         self._on_bound, self._on_serving, self._on_stopping = on_bound, on_serving, on_stopping
         self._listen_failure = ""
 
@@ -52,12 +67,14 @@ class DaemonServer(Server):
         if self._listen_failure:
             raise EmergeError(
                 f"Emerge cannot listen on {self._wanted}: {self._listen_failure}. Choose another "
-                "address with --port or --bind (EMERGE_PORT, EMERGE_DAEMON_BIND)."
+                f"address with {self._choice}."
             )
 
     def listen_success(self, port: Any) -> None:
         super().listen_success(port)
-        self._port = port
+        self._ports.append(port)
+        if self._tls and len(self._ports) == 1:
+            self._listen_securely(self._tls)
 
     def listen_error(self, failure: Any) -> None:
         cause = getattr(failure.value, "socketError", failure.value)
@@ -68,13 +85,24 @@ class DaemonServer(Server):
         """Replaces Daphne's, which breaks off at a connection with a half-received request."""
         return Deferred.fromFuture(twisted_loop.create_task(self._wind_down()))
 
+    def _listen_securely(self, tls: Tls) -> None:
+        self._wanted = f"{self._bind}:{tls.port}"
+        self._choice = "--tls-port or --bind (EMERGE_TLS_PORT, EMERGE_DAEMON_BIND)"
+        # Daphne offers HTTP/2 wherever h2 is installed, and the body limit knows only HTTP/1.
+        self.http_factory.acceptableProtocols = lambda: [b"http/1.1"]
+        # In spite of its name, it takes an IPv6 address too.
+        untyped: Any = SSL4ServerEndpoint
+        endpoint = untyped(reactor, tls.port, tls, _BACKLOG, self._bind)
+        endpoint.listen(self.http_factory).addCallbacks(self.listen_success, self.listen_error)
+
     def _ready(self) -> None:
         self._on_bound()
         # By the time the loop runs, the signal handlers are in place.
-        twisted_loop.call_soon(self._on_serving, *self.listening_addresses[0])
+        twisted_loop.call_soon(self._on_serving, self.listening_addresses)
 
     async def _wind_down(self) -> None:
-        self._port.stopListening()
+        for port in self._ports:
+            port.stopListening()
         # A thread of its own, because calls in flight may have taken all of the loop's.
         with ThreadPoolExecutor(1) as thread:
             await twisted_loop.run_in_executor(thread, self._on_stopping)

@@ -3,6 +3,7 @@
 import time
 import webbrowser
 from contextlib import suppress
+from pathlib import Path
 
 import click
 import psutil
@@ -23,12 +24,40 @@ _LONGEST_WAIT_S = 30
     help="0 picks a free one. Default: EMERGE_PORT, or 8789.",
 )
 @click.option("--bind", metavar="ADDRESS", help="Default: EMERGE_DAEMON_BIND, or 127.0.0.1.")
+@click.option(
+    "--tls-cert",
+    type=Path,
+    metavar="FILE",
+    help="Serve HTTPS at --bind, and plain HTTP only on 127.0.0.1. Default: EMERGE_TLS_CERT.",
+)
+@click.option("--tls-key", type=Path, metavar="FILE", help="Its key. Default: EMERGE_TLS_KEY.")
+@click.option(
+    "--tls-port",
+    type=click.IntRange(0, 65535),
+    metavar="PORT",
+    help="The port of HTTPS. Default: EMERGE_TLS_PORT, or 8790.",
+)
 @click.option("--no-link", is_flag=True, help="Print no sign-in link, as when output is logged.")
-def serve(port: int | None, bind: str | None, no_link: bool) -> None:
+def serve(
+    port: int | None,
+    bind: str | None,
+    tls_cert: Path | None,
+    tls_key: Path | None,
+    tls_port: int | None,
+    no_link: bool,
+) -> None:
     """Run the daemon, and print a link that signs a browser in."""
     from emerge_site import daemon
 
-    daemon.serve(bind=bind, port=port, say=click.echo, link=not no_link)
+    daemon.serve(
+        bind=bind,
+        port=port,
+        say=click.echo,
+        link=not no_link,
+        tls_cert=tls_cert,
+        tls_key=tls_key,
+        tls_port=tls_port,
+    )
 
 
 @click.command()

@@ -3,24 +3,171 @@
 from __future__ import annotations
 
 import argparse
+import io
 import json
+import os
 import sys
+from collections.abc import Callable
 
-from . import outbox, service
-from .home import Home, RunnerError
+from . import installing, outbox, roles, service, standing, watchdog
+from .home import Home, RunnerError, version
+from .installation import Installation
+from .releases import Releases
+
+Command = Callable[[Home, argparse.Namespace], int]
+_DIRECT_HOST, _DIRECT_PORT = "127.0.0.1", 8787
 
 
 def main(argv: list[str]) -> int:
-    parser = argparse.ArgumentParser(prog="emerge-runner")
-    commands = parser.add_subparsers(dest="command", required=True)
-    commands.add_parser("run")
-    commands.add_parser("emit").add_argument("event", type=json.loads)
-    given, home = parser.parse_args(argv), Home.from_environment()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    given = _parser().parse_args(argv)
     try:
-        if given.command == "run":
-            return service.serve(home)
-        outbox.emit(home, given.event)
-    except RunnerError as error:
+        return int(given.command(Home.from_environment(), given))
+    except (RunnerError, OSError) as error:
         print(error, file=sys.stderr)
         return 1
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="emerge-runner")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def add(command: Command, about: str) -> argparse.ArgumentParser:
+        own = commands.add_parser(command.__name__.lstrip("_"), help=about, description=about)
+        own.set_defaults(command=command)
+        return own
+
+    add(_status, "Say whether it is running and online. Exits with 1 if not.")
+    start = add(_start, "Start it in the background, under a watchdog.")
+    add(_stop, "Stop it and its watchdog.")
+    logs = add(_logs, "Print the end of its log.")
+    logs.add_argument("-n", "--lines", type=_number_below(10**9), default=100)
+    emit = add(_emit, "Queue an operator event for the daemon.")
+    emit.add_argument("event", help="a JSON object, or - to read it from stdin")
+    add(_uninstall, "Stop it, remove its autostart and its files, and tell the daemon.")
+    install = add(_install, "Install this release for this user, and start it.")
+    install.add_argument("--url", default="", help="the daemon to enrol with")
+    run = add(_run, "Run it in the foreground, with no watchdog.")
+    watch = add(_watchdog, "Run it in the foreground, under a watchdog.")
+    for direct in (start, install, run, watch):
+        direct.add_argument("--host", help=f"be called on this address (default {_DIRECT_HOST})")
+        direct.add_argument(
+            "--port", type=_number_below(2**16), help=f"and this port (default {_DIRECT_PORT})"
+        )
+    return parser
+
+
+def _status(home: Home, given: argparse.Namespace) -> int:
+    config, pid, guard = home.load(), roles.runner(home).pid(), roles.watchdog(home).pid()
+    try:
+        online = standing.is_online(config) and bool(pid)
+        state = "online" if online else "not connected" if pid else "stopped"
+    except RunnerError as error:
+        online, state = False, f"{'not connected' if pid else 'stopped'}. {error}"
+    facts = {
+        "State": state,
+        "Runner": config.runner_id,
+        "Profile": config.runner_profile,
+        "Tags": ", ".join(config.tags),
+        "Daemon": config.team_lead_url,
+        "Listens": config.listen,
+        "Version": f"{version()} {Releases(home).proven}".strip(),
+        "Process": pid,
+        "Watchdog": guard,
+        "Autostart": Installation.of(home).start_mode,
+        "Outbox": sum(len(outbox.Outbox(home, kind)) for kind in (outbox.RESULTS, outbox.EVENTS)),
+        "Home": home.path,
+    }
+    for name, value in facts.items():
+        if value:
+            print(f"{name + ':':<11}{value}")
+    return 0 if online else 1
+
+
+def _start(home: Home, given: argparse.Namespace) -> int:
+    if _settle_address(home, given):
+        watchdog.stop(home)
+    started, config = watchdog.start(home), home.load()
+    # One that dials out may rightly find its daemon away.
+    if not config.team_lead_url:
+        installing.await_connection(home, config)
+    print("The runner has started." if started else "The runner is running already.")
     return 0
+
+
+def _stop(home: Home, given: argparse.Namespace) -> int:
+    print("The runner has stopped." if watchdog.stop(home) else "The runner is not running.")
+    return 0
+
+
+def _logs(home: Home, given: argparse.Namespace) -> int:
+    print(watchdog.last_lines(home.log, given.lines))
+    return 0
+
+
+def _emit(home: Home, given: argparse.Namespace) -> int:
+    try:
+        event = json.loads(sys.stdin.buffer.read() if given.event == "-" else given.event)
+    except (ValueError, RecursionError) as error:
+        raise RunnerError(f"The event is not JSON: {error}.") from None
+    outbox.emit(home, event)
+    return 0
+
+
+def _uninstall(home: Home, given: argparse.Namespace) -> int:
+    installing.uninstall(home)
+    return 0
+
+
+def _install(home: Home, given: argparse.Namespace) -> int:
+    listen = _address(given) or os.environ.get("EMERGE_RUNNER_LISTEN", "").strip()
+    installing.install(home, url=given.url, listen=listen)
+    return 0
+
+
+def _run(home: Home, given: argparse.Namespace) -> int:
+    with roles.runner(home).held():
+        _settle_address(home, given)
+        return service.serve(home)
+
+
+def _watchdog(home: Home, given: argparse.Namespace) -> int:
+    if not roles.watchdog(home).pid():
+        _settle_address(home, given)
+    return watchdog.Watchdog(home).run()
+
+
+def _settle_address(home: Home, given: argparse.Namespace) -> bool:
+    """Keep --host and --port for later starts. True if that changes anything."""
+    before = home.load()
+    if listen := _address(given) or before.listen:
+        config = installing.listening(before, listen)
+        if config != before:
+            home.save(config)
+        if not config.team_lead_url and config.token != before.token:
+            print(f"Callers need the token in {home.config}.", flush=True)
+        return config != before
+    if not before.team_lead_url:
+        raise RunnerError(
+            f"No runner is set up in {home.path}. Paste the line from the cockpit's Add runner "
+            "page, or give --port for a runner that the daemon calls."
+        )
+    return False
+
+
+def _address(given: argparse.Namespace) -> str:
+    if given.host is None and given.port is None:
+        return ""
+    host = (given.host or _DIRECT_HOST).strip("[]")
+    port = _DIRECT_PORT if given.port is None else given.port
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def _number_below(limit: int) -> Callable[[str], int]:
+    def number(text: str) -> int:
+        if int(text) not in range(limit):
+            raise argparse.ArgumentTypeError(f"it must be from 0 to {limit - 1}")
+        return int(text)
+
+    return number

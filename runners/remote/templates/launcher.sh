@@ -1,0 +1,3 @@
+#!/bin/sh
+# The Emerge runner on this machine: status, start, stop, logs, emit, uninstall.
+exec ${python} ${start} "$$@"

@@ -1,0 +1,132 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.daemon import wait_until
+from tests.runners.machine import Machine, invite, listed, state_of
+
+# Python runs this before any program, so it can make a machine on which a build does not work.
+SABOTAGE = """import os, sys
+if {condition}:
+    print("no such luck", file=sys.stderr, flush=True)
+    os._exit(3)
+"""
+
+
+@pytest.fixture
+def machine(tmp_path):
+    with Machine(tmp_path / "machine", PYTHONPATH=str(tmp_path)) as made:
+        yield made
+
+
+def install_earlier_build(daemon, machine):
+    invitation = invite(daemon)
+    command = [*machine.unpack(daemon, build="earlier"), "install", "--url", daemon.url]
+    done = machine.run(*command, EMERGE_ENROLMENT_CODE=invitation["code"])
+    assert done.returncode == 0, done.stderr
+    return invitation["profile"]
+
+
+def deploy(daemon, profile, **more):
+    reply = daemon.http.post("/api/runners/deploy", json={"runner": profile, **more}).json()
+    (outcome,) = reply["runners"]
+    return outcome
+
+
+def works(agent, profile):
+    return agent.attempt("icc_exec", code="__result = 1", target_profile=profile)["ok"]
+
+
+def replaced(machine, process):
+    return wait_until(lambda: next((p for p in machine.processes("run") if p != process), None))
+
+
+def test_it_restarts_a_runner_that_crashed_or_was_asked_to_but_not_one_that_was_revoked(
+    daemon, agent, machine
+):
+    invitation = invite(daemon)
+    machine.install(invitation["bash"])
+    first = machine.runner_process()
+
+    first.kill()
+    second = replaced(machine, first)
+    wait_until(lambda: works(agent, invitation["profile"]))
+    assert "exited with code -9. Starting it in 0.5 s" in machine.launcher("logs").stdout
+
+    (machine.home / ".watchdog-restart").touch()
+    replaced(machine, second)
+    wait_until(lambda: works(agent, invitation["profile"]))
+    assert not (machine.home / ".watchdog-restart").exists()
+
+    daemon.http.post("/api/runners/revoke", json={"runner": invitation["profile"]})
+    wait_until(lambda: not machine.processes("watchdog"))
+    assert not machine.processes("run")
+    assert "was revoked" in machine.launcher("status").stdout
+
+
+def test_a_watchdog_that_was_killed_and_started_again_adds_no_second_runner(daemon, machine):
+    invitation = invite(daemon)
+    machine.install(invitation["bash"])
+    runner, (watchdog,) = machine.runner_process(), machine.processes("watchdog")
+    assert machine.launcher("start").stdout == "The runner is running already.\n"
+
+    watchdog.kill()
+    wait_until(lambda: not machine.processes("watchdog"))
+    machine.launcher("start")
+
+    assert "has a runner already" in machine.launcher("run").stderr
+    assert machine.runner_process() == runner
+    runner.kill()
+    replaced(machine, runner)
+    assert machine.launcher("stop").stdout == "The runner has stopped.\n"
+    assert machine.processes("run") + machine.processes("watchdog") == []
+    wait_until(lambda: state_of(daemon, invitation) == "enrolled")
+
+
+def test_a_deploy_waits_for_running_code_and_then_brings_the_new_build(daemon, agent, machine):
+    profile = install_earlier_build(daemon, machine)
+    work = machine.home / "work"
+    code = "import os, time\nopen('begun', 'w')\nwhile not os.path.exists('go'): time.sleep(0.02)"
+
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(agent.exec, code, target_profile=profile)
+        wait_until((work / "begun").exists)
+        try:
+            assert deploy(daemon, profile, wait_s=0)["state"] == "pending"
+        finally:
+            (work / "go").touch()
+        assert running.result()["ok"]
+
+    done = daemon.cli("runner-deploy", "--target-profile", profile, "--json")
+    reply = json.loads(done.stdout)
+    assert (done.returncode, reply["runners"][0]["state"]) == (0, "updated")
+    assert listed(daemon, profile)[0]["build"] == reply["build"]
+    assert works(agent, profile)
+    assert deploy(daemon, profile)["state"] == "current"
+    wait_until(lambda: reply["build"] in machine.launcher("status").stdout)
+
+
+def test_a_build_that_does_not_load_or_start_leaves_the_earlier_one_running(
+    daemon, agent, machine, tmp_path
+):
+    profile = install_earlier_build(daemon, machine)
+    sabotage = tmp_path / "sitecustomize.py"
+
+    sabotage.write_text(SABOTAGE.format(condition="'--help' in sys.argv"))
+    refused = deploy(daemon, profile)
+    assert refused["state"] == "failed"
+    assert "it does not load here (no such luck)" in refused["detail"]
+
+    sabotage.write_text(
+        SABOTAGE.format(condition="'run' in sys.argv and '/earlier/' not in sys.argv[0]")
+    )
+    done = daemon.cli("runner-deploy", "--target-profile", profile)
+    assert (done.returncode, "rolled_back" in done.stdout) == (1, True)
+    assert listed(daemon, profile)[0]["build"] == "earlier"
+    assert works(agent, profile)
+    assert "no such luck" in machine.launcher("logs").stdout
+
+    machine.launcher("stop")
+    wait_until(lambda: not listed(daemon, profile)[0]["connected"])
+    assert deploy(daemon, profile)["state"] == "offline"
