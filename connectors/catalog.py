@@ -35,7 +35,7 @@ class VersionEntry(BaseModel):
             version=str(version),
             state=version.standing,
             origin=version.origin,
-            place=version.folder,
+            place=version.where,
             writes=bool(definition.change or version.observed_change),
             args=definition.parameters.schema,
             suspended_reason=version.suspended_reason,

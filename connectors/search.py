@@ -14,7 +14,7 @@ from journal.errors import EmergeError, InvalidInputError
 from pipelines import edits, plans, versions
 from policy.lifecycle import Stage
 from policy.models import Intent
-from runners.places import Place
+from runners.places import ON_RUNNER, Caller, Place
 
 BUDGET = 6000
 _MOST_INTENTS, _MOST_NOTES, _MOST_WARNINGS, _LONGEST_TEXT = 10, 4, 2, 400
@@ -31,6 +31,8 @@ class Match(BaseModel):
     # Whether icc_run can run it for this caller. If not, `reason` says why.
     runnable: bool
     reason: str = ""
+    # To pass to icc_run, for one that belongs to a runner.
+    target_profile: str = ""
     writes: bool = False
     # A JSON Schema.
     args: dict[str, Any] = {}
@@ -71,7 +73,7 @@ def find(query: str, place: Place) -> Found:
             found.notes.pop()
     best = Intent.objects.in_bulk(ranked[:_MOST_INTENTS])
     for pk in filter(best.__contains__, ranked[:_MOST_INTENTS]):
-        found.pipelines.append(match_of(best[pk], place))
+        found.pipelines.append(_match_anywhere(best[pk], place))
         if _size(found) > BUDGET:
             found.pipelines.pop()
             break
@@ -99,6 +101,20 @@ def _ranked(words: list[str], place: Place) -> list[int]:
         for pk, named, every, stage in matches
     }
     return sorted(scores, key=scores.__getitem__, reverse=True)
+
+
+def _match_anywhere(intent: Intent, place: Place) -> Match:
+    """Any caller can run a runner's pipeline. Which of several runners is not ours to choose."""
+    match = match_of(intent, place)
+    on_runners = intent.versions.active().filter(place_key__startswith=ON_RUNNER)
+    if match.runnable or len(profiles := on_runners.values_list("profile", flat=True)) != 1:
+        return match
+    try:
+        there = match_of(intent, Caller("", place.folder).place(profiles[0]))
+    except EmergeError:
+        return match
+    there.target_profile = profiles[0]
+    return there
 
 
 def match_of(intent: Intent, place: Place) -> Match:

@@ -8,6 +8,7 @@ from django.core.handlers.asgi import ASGIHandler
 from django.urls import re_path
 
 from cockpit.live import LiveSocket
+from cockpit.runner_routes import posts, streams
 from cockpit.stream import EventStream, StatusStream
 from emerge_site.access import AccessControl
 from mcp_endpoint import transport
@@ -28,9 +29,17 @@ _HTTP = {
     r"^mcp/?$": transport.application,
     r"^api/events$": EventStream.as_asgi(),
     r"^api/sse/status$": StatusStream.as_asgi(),
+    r"^runner/result$": posts.results,
+    r"^runner/event$": posts.events,
+    r"^runner/online$": posts.online,
+    r"^runner/sse$": streams.events,
     r"": ASGIHandler(),
 }
-_WEBSOCKET = {r"^api/live$": LiveSocket.as_asgi(), r"": NoSuchSocket.as_asgi()}
+_WEBSOCKET = {
+    r"^api/live$": LiveSocket.as_asgi(),
+    r"^runner/ws$": streams.socket,
+    r"": NoSuchSocket.as_asgi(),
+}
 
 application = AccessControl(
     ProtocolTypeRouter({"http": _router(_HTTP), "websocket": _router(_WEBSOCKET)})

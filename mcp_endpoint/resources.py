@@ -1,4 +1,4 @@
-"""The policy, pipeline and connector resources."""
+"""The policy, runner, pipeline and connector resources."""
 
 import json
 from typing import Any
@@ -15,9 +15,10 @@ from plugin import state
 from plugin.models import session_of
 from policy.models import Intent
 from policy.signatures import Signature
+from runners import fleet
 from runners.places import Caller
 
-POLICY = "policy://current"
+POLICY, RUNNERS = "policy://current", "runner://status"
 _JSON, _MARKDOWN = "application/json", "text/markdown"
 _PAGE = 500
 _SUMMARY = {"stage", "success_rate", "verify_rate", "attempts", "description"}
@@ -60,6 +61,7 @@ def listing(cursor: str | None) -> types.ListResourcesResult:
     every = [
         (POLICY, _JSON, "Every intent's stage, rates and pipelines, and the thresholds"),
         (state.URI, _JSON, "What your session has done, and its open risks"),
+        (RUNNERS, _JSON, "Each runner's profile, tags and health"),
     ]
     for connector in folders.names():
         every += [
@@ -87,6 +89,8 @@ def read(uri: str, caller: Caller) -> types.TextResourceContents:
         case "policy", ["current"]:
             report = catalog.policy_report().model_dump(mode="json")
             body = report | {"intents": {entry["key"]: entry for entry in report["intents"]}}
+        case "runner", ["status"]:
+            body = fleet.report().model_dump(mode="json")
         case "state", ["deltas", *named]:
             session = session_of(named[0] if named else caller.session)
             body = state.state_of(session).model_dump(mode="json")

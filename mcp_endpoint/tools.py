@@ -35,7 +35,7 @@ Named = Annotated[
 Description = Annotated[
     str, Field(max_length=2000, description="One line on what this kind of task does")
 ]
-Profile = Annotated[str, Field(description="The machine to run on")]
+Profile = Annotated[str, Field(description="The machine to run on. runner://status lists them.")]
 Key = Annotated[
     str, Field(max_length=200, description="A write with the same key never runs twice")
 ]
@@ -156,7 +156,7 @@ def icc_span_open(given: SpanOpenInput, caller: Caller) -> spans.Opened | Pipeli
         signature, given.description, given.args, given.source, given.skill_name
     )
     try:
-        opened = spans.open_span(opening, Call(caller, caller.place(), given.idempotency_key))
+        opened = spans.open_span(opening, Call(caller, caller.here(), given.idempotency_key))
     except UnknownOutcomeError:
         batches.hold(caller, str(signature))
         raise
@@ -287,8 +287,9 @@ class ProposeInput(Input):
     )
     metadata: Values | str = Field(
         description="An object or YAML text: description, args (a JSON Schema), "
-        "rollback_or_stop_policy (stop or rollback), steps"
+        "rollback_or_stop_policy (stop or rollback), requires (runners' tags), steps"
     )
+    target_profile: Profile = DEFAULT_PROFILE
 
 
 class Proposed(VersionReply):
@@ -300,9 +301,8 @@ def icc_propose(given: ProposeInput, caller: Caller) -> Proposed:
     agrees with the intent's recorded runs and its verify rejects a corrupted result. A write
     waits for a person. The reply is the verdict with its reasons."""
     signature = Signature.parse(given.intent_signature)
-    verdict = proposals.propose(
-        signature, given.source, given.metadata, Call(caller, caller.place()), actor=ACTOR
-    )
+    call = Call(caller, caller.place(given.target_profile))
+    verdict = proposals.propose(signature, given.source, given.metadata, call, actor=ACTOR)
     about = _about(verdict.version) if verdict.version else {"intent_signature": str(signature)}
     return Proposed(
         **about | {"state": verdict.state, "reasons": verdict.reasons}, verdict=verdict.state

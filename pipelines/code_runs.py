@@ -33,9 +33,11 @@ from policy import registry
 from policy.lifecycle import Outcome
 from policy.models import Intent
 from policy.signatures import Mode, Signature
-from runners import sessions
+from runners import deliveries, kernels, sessions
 from runners.kernel.databases import LOST
+from runners.places import DEFAULT_PROFILE
 from runners.process import TIMEOUT
+from runners.remote_kernel import on_behalf_of
 from runners.replies import Reply
 
 _KEY_UNUSED = (
@@ -57,6 +59,7 @@ class Submission:
 class Shortcut(BaseModel):
     intent_signature: str
     args: dict[str, Any]
+    target_profile: str = ""
 
 
 class CodeResult(BaseModel):
@@ -106,7 +109,10 @@ def run_unless_bridged(
 
 def run_code(submission: Submission, call: Call) -> CodeResult:
     code, signature, started = submission.code, submission.signature, time.monotonic()
-    reply, restart = sessions.execute(call.caller.session, call.place, code)
+    # Code may do anything, so it is sent to one machine and never to a second.
+    call = replace(call, place=kernels.ready(call.place)[0])
+    with on_behalf_of(str(signature or "")):
+        reply, restart = sessions.execute(call.caller.session, call.place, code)
     run = _run_of(code, reply.for_the_record(), call)
     run.duration_ms = (time.monotonic() - started) * 1000
     result = _result_of(reply, restart)
@@ -116,7 +122,11 @@ def run_code(submission: Submission, call: Call) -> CodeResult:
         result.warnings = [*result.warnings, _NOT_COMMITTED]
     if call.key:
         result.warnings = [*result.warnings, _KEY_UNUSED]
-    if signature is None or not reply.ran:
+    if reply.events and (refused := deliveries.take_emitted(reply.events, call.place.runner)):
+        result.warnings = [*result.warnings, *refused]
+    if reply.cut_off:
+        result.error_summary += " The code may have run, or may still be running. It is not resent."
+    if signature is None or not reply.ran or reply.cut_off:
         run.intent = Intent.objects.filter(signature=str(signature)).first() if signature else None
         run.save()
         return result
@@ -162,6 +172,8 @@ def run_code(submission: Submission, call: Call) -> CodeResult:
             result.policy_status = intent.stage
     if version and args is not None and not version.suspended_reason and verified is not False:
         result.shortcut = Shortcut(intent_signature=intent.signature, args=args)
+        if call.place.profile != DEFAULT_PROFILE:
+            result.shortcut.target_profile = call.place.profile
     return result
 
 

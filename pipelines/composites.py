@@ -9,6 +9,7 @@ from pipelines import engine, health, writes
 from pipelines.arguments import PREVIOUS_RESULT
 from pipelines.plans import Plan
 from pipelines.results import ChildResult, PipelineResult, note_rollback
+from runners.errors import OfflineError
 from runners.places import Place
 
 RunChild = Callable[[Plan, dict[str, Any]], PipelineResult]
@@ -83,6 +84,9 @@ def _run_children(
         try:
             result = run_child(child, child.select(args) | previous)
         except EmergeError as refusal:
+            only_read = not plan.change and not any(each.result.wrote for each in children)
+            if isinstance(refusal, OfflineError) and only_read:
+                raise
             if isinstance(refusal, writes.NOT_STARTED) and not children:
                 raise
             return children, str(refusal)

@@ -15,10 +15,10 @@ from pipelines.shapes import Shape
 from pipelines.steps.host import GuardError
 from pipelines.steps.templates import ENVIRONMENT, PROJECT
 from pipelines.steps.tools import mcp_result
-from runners import mcp_clients, upkeep, workers
+from runners import kernels, mcp_clients, upkeep, workers
+from runners.errors import CannotStartError, OfflineError
 from runners.kernel.databases import LOST
 from runners.places import Place
-from runners.process import KernelProcess
 from runners.replies import Output, Reply
 
 # Runs the pipeline that a step names: (signature, args, the names of those given as text).
@@ -29,6 +29,10 @@ _UNCOMMITTED = "it left changes to a SQLite database uncommitted, so they are lo
 
 class LostError(EmergeError):
     """A worker died or was killed, so nobody knows how far it got."""
+
+
+class ChildCutOffError(LostError):
+    """The runner was lost on which a pipeline that a step called was writing."""
 
 
 class ChildWroteError(steps.StepError):
@@ -53,6 +57,12 @@ class Execution:
     # Whether the run itself came to its end.
     finished: bool = False
     lost: bool = False
+    # How a runner was lost or offline, which says nothing about the pipeline.
+    cut_off: str = ""
+    # On the one machine that it ran on.
+    place: Place | None = None
+    # What it gave to `emit_event`.
+    events: list[dict[str, Any]] = field(default_factory=list)
     error: str = ""
     traceback: str = ""
     verify_result: dict[str, Any] | None = None
@@ -71,6 +81,11 @@ class Execution:
             return Shape.of_steps(self.progress.results)
         return Shape.of_printed(self.stdout.text) if self.printed else Shape.of(self.value)
 
+    def raise_if_cut_off(self) -> None:
+        """For a read, which then counts as not having run."""
+        if self.cut_off:
+            raise OfflineError(f"{self.cut_off} Nothing was changed.")
+
     @property
     def verify_failed(self) -> bool:
         return self.verify_result is not None and not self.verify_result["ok"]
@@ -83,14 +98,14 @@ class Program:
         self,
         definition: Definition,
         args: Mapping[str, Any],
-        worker: KernelProcess,
+        worker: kernels.Kernel,
         call: CallChild,
         place: Place,
     ) -> None:
         self._place = place
         # The steps of one run share a session with each MCP server, as the agent's calls did.
         self._connections: dict[str, mcp_clients.Connection] = {}
-        self.execution = Execution()
+        self.execution = Execution(place=place)
         self._definition, self._args, self._worker, self._call = (
             definition,
             dict(args),
@@ -174,14 +189,27 @@ class Program:
     def _run_steps(self) -> Any:
         definition, execution = self._definition, self.execution
         assert definition.steps
-        known = self._place.environment
-        variables = {name: known[name] for name in definition.steps.variables() & known.keys()}
-        start = self._args | {PROJECT: str(self._place.folder), ENVIRONMENT: variables}
+        variables = self._variables(definition.steps.variables())
+        start = self._args | {PROJECT: self._worker.folder, ENVIRONMENT: variables}
         context = execution.context = definition.steps.run(start, self, execution.progress)
         if definition.lists_its_steps:
             execution.lists_steps, results = True, execution.progress.results
             return {"ok": True, "steps": results} if definition.acts else results
         return steps.action_result_of(context) if definition.acts else steps.rows_of(context)
+
+    def _variables(self, names: Collection[str]) -> dict[str, str]:
+        """On a runner they are that machine's, and none of the daemon's is sent there."""
+        if not (self._place.runner and names):
+            return {name: value for name, value in self._place.environment.items() if name in names}
+        reply = self._worker.request("variables", names=sorted(names))
+        if reply.failure:
+            raise OfflineError(f"{reply.failure.summary} Nothing ran.")
+        if unset := sorted(set(names) - reply.value.keys()):
+            raise CannotStartError(
+                f"Nothing ran: {self._definition.signature} needs ${', $'.join(unset)}, which the "
+                f"runner {self._place.runner} lacks. Set that where the runner starts."
+            )
+        return dict(reply.value)
 
     def _run_python(self) -> Any:
         self._load()
@@ -221,6 +249,9 @@ class Program:
         if op == "call" and "result_as" not in fields:
             self.execution.stdout = reply.stdout
         self._add_to_stderr(reply.stderr)
+        self.execution.events += reply.events
+        if reply.cut_off and reply.failure:
+            self.execution.cut_off = reply.failure.summary
         self.in_transaction = bool(reply.uncommitted)
         raised = steps.StepError if self._definition.steps else _RaisedError
         if reply.failure is None:
@@ -251,8 +282,10 @@ class Program:
     def bash(
         self, command: str, *, shell: str, env: Mapping[str, str], timeout_s: float | None
     ) -> steps.ShellResult:
-        whole = {**self._place.environment, **env}
-        reply = self._request("bash", command=command, shell=shell, env=whole, timeout_s=timeout_s)
+        given = {"env": dict(env), "inherit": True}
+        if not self._place.runner:
+            given = {"env": {**self._place.environment, **env}}
+        reply = self._request("bash", command=command, shell=shell, timeout_s=timeout_s, **given)
         return steps.ShellResult(**reply.value)
 
     def files(self, action: str, fields: Mapping[str, Any]) -> dict[str, Any]:
@@ -319,9 +352,14 @@ class Program:
         change = self.execution.change or f"it called {signature}, which made a change"
         try:
             reply = self._call(signature, args, as_text)
-        except (ChildWroteError, LostError):
+        except (ChildWroteError, LostError) as error:
             self.execution.change = change
+            if isinstance(error, ChildCutOffError):
+                self.execution.cut_off = str(error)
             raise
+        except OfflineError as error:
+            self.execution.cut_off = str(error)
+            raise steps.StepError(str(error)) from error
         if reply.get("outcome"):
             self.execution.change = change
         if printed := reply.get("stderr"):
@@ -337,6 +375,7 @@ class Program:
 def program(
     definition: Definition, args: Mapping[str, Any], place: Place, call: CallChild
 ) -> Iterator[Program]:
+    place = kernels.ready(place, definition.requires)[0]
     with (
         workers.borrow(place) as worker,
         contextlib.closing(Program(definition, args, worker, call, place)) as running,
@@ -370,9 +409,9 @@ def execute(
 def undo(
     definition: Definition, args: Mapping[str, Any], place: Place, call: CallChild, done: Execution
 ) -> None:
-    """Roll a finished write back in a fresh namespace, and note the result in `done`."""
+    """Roll a finished write back where it ran, in a fresh namespace, and note that in `done`."""
     try:
-        with program(definition, args, place, call) as undoing:
+        with program(definition, args, done.place or place, call) as undoing:
             undoing.roll_back(done)
     except EmergeError as error:
         done.rollback_result = {"ok": False, "error": str(error)}

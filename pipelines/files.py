@@ -117,7 +117,8 @@ def _is_gone(stem: str) -> bool:
 def _label(version: Version) -> str:
     if not version.place_key:
         return "anywhere"
-    name = re.sub(r"[^a-z0-9]+", "-", Path(version.folder).name.lower()).strip("-")[:40]
+    home = version.profile if version.on_runner else Path(version.folder).name
+    name = re.sub(r"[^a-z0-9]+", "-", home.lower()).strip("-")[:40]
     return f"{name or 'project'}-{version.place_key[:6]}"
 
 

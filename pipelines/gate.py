@@ -16,7 +16,8 @@ from pipelines.models import Run
 from pipelines.recording import sample_of
 from pipelines.running import Call
 from policy.signatures import Signature
-from runners.process import KernelProcess
+from runners import kernels
+from runners.errors import OfflineError
 from runners.replies import Reply
 
 MOST_CASES = 5
@@ -89,6 +90,8 @@ def trial(definition: Definition, cases: list[Case], call: Call) -> tuple[int, l
     compared, failures, verify_works, found_rows = 0, [], False, False
     for case in cases:
         expected = _run_again(case.run, call)
+        if expected.cut_off and expected.failure:
+            raise OfflineError(f"{expected.failure.summary} Propose it again.")
         if change := change_seen_in(expected):
             return compared, [f"The recorded code is meant to read, but this time {change}."]
         if expected.failure:
@@ -103,11 +106,13 @@ def trial(definition: Definition, cases: list[Case], call: Call) -> tuple[int, l
                 problem = f"it is meant to read, but {execution.change}"
             if not problem and not (program.verify() or {"ok": True})["ok"]:
                 problem = "its verify rejects the right result"
+            execution.raise_if_cut_off()
             if problem:
                 failures.append(f"With {json.dumps(case.args, ensure_ascii=False)}, {problem}.")
                 break
             verdicts = (program.verify(wrong) for wrong in _corruptions(definition, execution))
             verify_works = verify_works or any(v is not None and not v["ok"] for v in verdicts)
+            execution.raise_if_cut_off()
     if not failures and not found_rows:
         # Any pipeline that returns nothing would have agreed.
         return 0, []
@@ -119,7 +124,7 @@ def trial(definition: Definition, cases: list[Case], call: Call) -> tuple[int, l
 
 
 def _run_again(run: Run, call: Call) -> Reply:
-    with contextlib.closing(KernelProcess(call.place)) as kernel:
+    with contextlib.closing(kernels.start(call.place)) as kernel:
         return kernel.request(
             "exec",
             code="\n".join([*run.prelude, run.code]),

@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from policy.models import Intent
 from policy.signatures import LONGEST
-from runners.places import Place
+from runners.places import ON_RUNNER, Place
 
 ANYWHERE = ""
 
@@ -21,6 +21,15 @@ class Placed(models.Model):
 
     class Meta:
         abstract = True
+
+    @property
+    def on_runner(self) -> bool:
+        """Then the profile is the place, and the folder only that of whoever called."""
+        return self.place_key.startswith(ON_RUNNER)
+
+    @property
+    def where(self) -> str:
+        return f"the runner profile {self.profile}" if self.on_runner else self.folder
 
     @property
     def place(self) -> Place:
@@ -177,6 +186,8 @@ class Run(Placed):
     session = models.CharField(max_length=200)
     at = models.DateTimeField(default=timezone.now)
     duration_ms = models.FloatField(default=0)
+    # The id of the runner that it ran on, if any.
+    runner = models.CharField(max_length=64, blank=True)
 
     code = models.TextField(blank=True)
     # The file that the code came from, if any.

@@ -13,6 +13,7 @@ from pipelines.definitions import Definition, definition_of
 from pipelines.models import Version
 from policy.models import Intent
 from policy.signatures import Mode, Signature
+from runners import kernels
 from runners.places import LOST_SHELL, Place
 
 DEEPEST = 16
@@ -130,7 +131,8 @@ def plan_of(
     warnings: list[str] | None = None,
 ) -> Plan:
     intent = version.intent
-    if version.place_key and version.folder != str(place.folder) and _names_its_folder(version):
+    moved = version.place_key and not version.on_runner and version.folder != str(place.folder)
+    if moved and _names_its_folder(version):
         raise ConflictError(
             f"The pipeline of {intent} names its own folder, {version.folder}, so it cannot run "
             "in another worktree. Send code."
@@ -139,6 +141,18 @@ def plan_of(
     _refuse_if_unready(definition, place)
     change = version.observed_change or change_of(definition, place, above=above)
     return Plan(intent, change, version, warnings=warnings or [])
+
+
+def places_of(plan: Plan, place: Place) -> list[Place]:
+    """The place on each machine that could carry the plan out now."""
+    if plan.version:
+        return kernels.ready(place, plan.definition.requires)
+    if not plan.change:
+        return [place]
+    # A composite must not find a child's runner missing halfway, nor write on two of one profile.
+    each = [kernels.ready(place, leaf.definition.requires) for leaf in plan.leaves()]
+    shared = [one for one in each[0] if all(one in others for others in each)]
+    return shared if shared and place.runners else [place]
 
 
 def change_of(definition: Definition, place: Place, *, above: tuple[Signature, ...] = ()) -> str:
@@ -168,12 +182,14 @@ def _refuse_if_unready(definition: Definition, place: Place) -> None:
     """Found only by its step, what is missing would stop a write halfway."""
     if not definition.steps:
         return
-    if place.shell is LOST_SHELL and definition.steps.uses_environment:
+    # A runner's variables are its own, and the engine asks for them before the first step.
+    local = not (place.runners or definition.requires)
+    if local and place.shell is LOST_SHELL and definition.steps.uses_environment:
         raise ConflictError(
             f"Nothing ran: {definition.signature} runs in your session's environment, which "
             "Emerge missed while it was down. Take the long way until the session is resumed."
         )
-    if unset := sorted(definition.steps.variables() - place.environment.keys()):
+    if local and (unset := sorted(definition.steps.variables() - place.environment.keys())):
         raise ConflictError(
             f"Nothing ran: {definition.signature} needs ${', $'.join(unset)}, which the caller's "
             "environment lacks. Set that where the session, or else Emerge, starts."
@@ -184,7 +200,13 @@ def _refuse_if_unready(definition: Definition, place: Place) -> None:
 
 def _why_none(intent: Intent) -> str:
     current = list(intent.versions.current())
-    if folders := sorted({version.folder for version in current if version.state == "active"}):
+    active = [version for version in current if version.state == "active"]
+    if profiles := sorted({version.profile for version in active if version.on_runner}):
+        return (
+            f"The pipeline of {intent} belongs to the runner profile {', '.join(profiles)}. "
+            "Pass that as target_profile, or send code."
+        )
+    if folders := sorted({version.folder for version in active}):
         return (
             f"The pipeline of {intent} belongs to {', '.join(folders)}, with that folder's Python. "
             "Call it from there, or send code. With `portable: true` in its YAML it runs anywhere."

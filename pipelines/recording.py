@@ -17,7 +17,7 @@ _KEPT = 8000
 
 def new_run(kind: RunKind, intent: Intent | None, caller: Caller, place: Place) -> Run:
     run = Run(kind=kind, intent=intent, session=caller.session, outcome=RunOutcome.RUNNING)
-    run.place = place
+    run.place, run.runner = place, str(place.runner or "")
     return run
 
 

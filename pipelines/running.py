@@ -21,7 +21,10 @@ from policy import registry
 from policy.lifecycle import Outcome
 from policy.models import Intent
 from policy.signatures import Signature
+from runners import deliveries
+from runners.errors import OfflineError
 from runners.places import Caller, Place
+from runners.remote_kernel import RUNNER_LOST, on_behalf_of
 
 
 @dataclass(frozen=True)
@@ -59,10 +62,13 @@ class Call:
             args = {**args, **plan.from_text({name: args[name] for name in as_text})}
             plan.check(args)
             result = carry_out(plan, args, self)
+        except OfflineError:
+            raise
         except EmergeError as error:
             raise StepError(str(error)) from error
         if result.outcome == "unknown":
-            raise engine.LostError(result.error)
+            cut_off = result.error_class == RUNNER_LOST
+            raise (engine.ChildCutOffError if cut_off else engine.LostError)(result.error)
         if not result.ok:
             raise (engine.ChildWroteError if result.wrote else StepError)(result.error)
         return result.sent()
@@ -94,18 +100,23 @@ def checked(plan: Plan, args: Mapping[str, Any], call: Call) -> PipelineResult:
 def try_out(plan: Plan, args: Mapping[str, Any], call: Call) -> engine.Execution:
     """Run a read with no record, to check it."""
     trial = replace(call.within(plan.intent.parsed), trial=True)
-    return engine.execute(plan.definition, args, call.place, trial.child)
+    execution = engine.execute(plan.definition, args, call.place, trial.child)
+    if not execution.change:
+        execution.raise_if_cut_off()
+    return execution
 
 
 def carry_out(
     plan: Plan, args: Mapping[str, Any], call: Call, finished: list[Finished] | None = None
 ) -> PipelineResult:
-    run = recording.new_run(RunKind.PIPELINE, plan.intent, call.caller, call.place)
+    places = plans.places_of(plan, call.place)
+    run = recording.new_run(RunKind.PIPELINE, plan.intent, call.caller, places[0])
     own = {name: value for name, value in args.items() if name != PREVIOUS_RESULT}
     # A child's previous result differs each time, and would hide that it is the same write.
     recording.note_arguments(run, plan.version, own if call.above else args)
     run.change, run.part_of_id = plan.change, call.part_of
-    attempt = _Attempt(plan, dict(args) if plan.reads_previous else own, call, run, finished)
+    given = dict(args) if plan.reads_previous else own
+    attempt = _Attempt(plan, given, call, places, run, finished)
     if not plan.change:
         return attempt.make()
     run.idempotency_key = call.idempotency_key
@@ -117,15 +128,19 @@ class _Attempt:
     plan: Plan
     args: dict[str, Any]
     call: Call
+    # Where it may run. Only a read ever gets to a second one.
+    places: list[Place]
     run: Run
     # Shared by a composite and all below it.
     finished: list[Finished] | None
     inner: Call = field(init=False)
+    warnings: list[str] = field(default_factory=list)
 
     def make(self) -> PipelineResult:
         run, started = self.run, time.monotonic()
-        self.inner = self.call.within(self.plan.intent.parsed, run.pk)
-        result, execution = self._single() if self.plan.version else (self._composite(), None)
+        self._move_to(self.places[0])
+        with on_behalf_of(self.plan.intent.signature, run.pk):
+            result, execution = self._single() if self.plan.version else (self._composite(), None)
         run.duration_ms, run.outcome = (time.monotonic() - started) * 1000, RunOutcome.SUCCESS
         if not result.ok:
             recording.note_failure(run, result.error_class, result.error)
@@ -133,6 +148,11 @@ class _Attempt:
             run.outcome = RunOutcome.UNKNOWN
         if self.call.trial:
             return result
+        if execution and execution.events:
+            runner = execution.place.runner if execution.place else None
+            self.warnings += deliveries.take_emitted(execution.events, runner)
+        if self.warnings:
+            result.warnings = [*result.warnings, *self.warnings]
         try:
             with transaction.atomic():
                 if run.pk and (verdict := writes.verdict_on(run)):
@@ -144,16 +164,40 @@ class _Attempt:
                 raise
         return result
 
+    def _move_to(self, place: Place) -> None:
+        self.run.runner = str(place.runner or "")
+        self.inner = self.call.within(self.plan.intent.parsed, self.run.pk)
+        # What it calls stays on its runner. One that only its tags led to is no place of theirs.
+        if self.call.place.runners:
+            self.inner = replace(self.inner, place=place)
+
+    def _execute(self) -> engine.Execution:
+        """A read whose runner is lost goes on to the next. A write has only the first."""
+        for place in self.places:
+            self._move_to(place)
+            try:
+                execution = engine.execute(self.plan.definition, self.args, place, self.inner.child)
+                if not (self.plan.change or execution.change):
+                    execution.raise_if_cut_off()
+            except OfflineError as error:
+                if self.plan.change or place is self.places[-1]:
+                    raise
+                self.warnings.append(f"{error} The read went on to another runner.")
+            else:
+                break
+        return execution
+
     def _single(self) -> tuple[PipelineResult, engine.Execution]:
         plan, version = self.plan, self.plan.version
         assert version
-        execution = engine.execute(plan.definition, self.args, self.call.place, self.inner.child)
+        execution = self._execute()
         if plan.change and execution.held_back:
             raise writes.HeldBackError(
                 f"{plan.intent} stopped before it changed anything: {execution.error} Take the "
                 "long way, and look at why."
             )
-        error_class = health.BROKEN if execution.error else ""
+        failure = RUNNER_LOST if execution.cut_off else health.BROKEN
+        error_class = failure if execution.error else ""
         if execution.change and not plan.change:
             self.run.change = execution.change
             health.note_change(version, execution.change)
@@ -173,7 +217,7 @@ class _Attempt:
         return result, execution
 
     def _probe(self, args: Mapping[str, Any]) -> engine.Execution:
-        execution = try_out(self.plan, args, self.call)
+        execution = try_out(self.plan, args, replace(self.call, place=self.inner.place))
         if execution.change and self.plan.version:
             health.note_change(self.plan.version, execution.change)
         return execution
@@ -187,6 +231,8 @@ class _Attempt:
         attempted = self.call.direct and result.error_class != health.SILENT_EMPTY
         if version and execution and result.ok:
             health.note_success(version, execution)
+        elif result.error_class == RUNNER_LOST:
+            attempted = False
         elif version and health.note_failure(
             version, result.error_class, result.error, attempted=attempted
         ):

@@ -274,7 +274,7 @@ def _set_state(version: Version, state: VersionState, event: str, actor: str) ->
         actor=actor,
         version=str(version),
         origin=version.origin,
-        folder=version.folder,
+        folder=version.where,
     )
 
 
@@ -293,8 +293,9 @@ def _choose(versions: VersionQuerySet, place: Place, prefix: str, absent: str) -
     if own := [version for version in found if version.place_key in (place.key, ANYWHERE)]:
         # Of two that are active, the place's own is the one that serves it.
         return max(own, key=lambda v: v.state == own[0].state == "active" and bool(v.place_key))
-    if len(folders := {version.folder for version in found}) > 1:
+    if len(places := {version.where for version in found}) > 1:
         raise ConflictError(
-            f"There is one for each of {', '.join(sorted(folders))}. Run this from that folder."
+            f"There is one for each of {', '.join(sorted(places))}. Run this from that folder, or "
+            "with that --target-profile."
         )
     return found[0]

@@ -15,7 +15,7 @@ from pipelines.models import Run, RunOutcome
 from pipelines.results import PipelineResult
 from policy.models import Intent
 from policy.signatures import Signature
-from runners.process import CannotStartError
+from runners.errors import CannotStartError
 
 LONGEST_NOTE = 2000
 

@@ -15,8 +15,7 @@ from journal.errors import ConflictError, InvalidInputError, NotFoundError
 from journal.redaction import redact
 from runners import links
 from runners.models import Runner
-from runners.places import DEFAULT_PROFILE, LOCAL_PROFILE
-from runners.remote.protocol import NAME, is_name
+from runners.remote.protocol import DEFAULT_PROFILE, LOCAL_PROFILE, NAME, is_name
 from runners.signals import runner_connected
 from runners.status import Report, report
 

@@ -7,7 +7,7 @@ import secrets
 import threading
 import time
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -16,7 +16,7 @@ from django.conf import settings
 from runners.errors import CutOffError, OfflineError
 from runners.models import Runner
 
-__all__ = ["CutOffError", "Link", "OfflineError", "Transport", "every", "of"]
+__all__ = ["CutOffError", "Link", "OfflineError", "Transport", "every", "forget", "of"]
 
 Message = dict[str, Any]
 # An idle runner sends one heartbeat in a lease.
@@ -51,15 +51,18 @@ class Link:
         self.problems: list[str] = []
         # The ids of the kernels that are in use there. It ends all others when it connects.
         self.kernels: set[str] = set()
+        # Dials a direct runner now, and returns once that has worked or failed.
+        self.try_again: Callable[[], None] = lambda: None
         self._lock = threading.Lock()
         self._transport: Transport | None = None
         self._heard = 0.0
+        self._closed = ""
         self._waits: dict[str, _Wait] = {}
         self._answered: deque[str] = deque(maxlen=_REMEMBERED)
 
     @property
     def online(self) -> bool:
-        return self._transport is not None
+        return self._transport is not None and not self._closed
 
     @property
     def busy(self) -> int:
@@ -105,20 +108,20 @@ class Link:
             transport.hang_up()
 
     def close(self, because: str) -> None:
-        """End every wait now. `because` completes "The runner …"."""
+        """End every wait, now and for good. `because` completes "The runner …"."""
         with self._lock:
+            self._closed = because
             self._give_up(because)
             transport = self._transport
         if transport:
             transport.hang_up()
 
-    def require_online(self) -> None:
-        if not self.online:
-            cause = f" {self.trouble}" if self.trouble else ""
-            raise OfflineError(
-                f"The runner {self.name} is offline, so nothing ran.{cause} "
-                "`emerge runner-status` shows which are online."
-            )
+    def offline_error(self) -> OfflineError:
+        cause = f" {self.trouble}" if self.trouble else ""
+        return OfflineError(
+            f"The runner {self.name} is offline, so nothing ran.{cause} "
+            "`emerge runner-status` shows which are online."
+        )
 
     def tell(self, command: Mapping[str, Any]) -> None:
         if transport := self._transport:
@@ -133,10 +136,11 @@ class Link:
         key = secrets.token_hex(16)
         wait = _Wait({**command, "id": key})
         with self._lock:
-            if instance and instance != self.instance:
-                raise CutOffError(f"The runner {self.name} restarted before it replied.")
-            if not instance:
-                self.require_online()
+            if instance and (self._closed or instance != self.instance):
+                because = self._closed or "restarted"
+                raise CutOffError(f"The runner {self.name} {because} before it replied.")
+            if not (instance or self.online):
+                raise self.offline_error()
             self._waits[key], transport = wait, self._transport
         if transport:
             transport.send_command(wait.command)
@@ -183,6 +187,11 @@ _links: dict[int, Link] = {}
 
 def of(runner: Runner) -> Link:
     return _links.get(runner.pk) or _links.setdefault(runner.pk, Link(runner.name))
+
+
+def forget(runner: Runner, because: str) -> None:
+    if link := _links.pop(runner.pk, None):
+        link.close(because)
 
 
 def every() -> list[Link]:

@@ -4,7 +4,7 @@ import hashlib
 import os
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import MappingProxyType
 from urllib.parse import unquote
@@ -12,10 +12,13 @@ from urllib.parse import unquote
 from django.conf import settings
 
 from journal.errors import InvalidInputError
+from runners import routing
+from runners.models import Runner
+from runners.remote.protocol import DEFAULT_PROFILE as DEFAULT_PROFILE
+from runners.remote.protocol import LOCAL_PROFILE as LOCAL_PROFILE
 
-DEFAULT_PROFILE = "default"
-# The daemon's own machine, even where `default` leads to a direct runner.
-LOCAL_PROFILE = "local"
+# How the key of a place on runners starts.
+ON_RUNNER = "r-"
 # Stands for a caller's own environment that is not known, and may differ from the daemon's.
 LOST_SHELL: Mapping[str, str] = MappingProxyType({})
 _LONGEST_SESSION = 200
@@ -32,6 +35,13 @@ class Place:
     key: str
     # The caller's own environment, if it has one.
     shell: Mapping[str, str] | None = field(default=None, compare=False, repr=False)
+    # Those that may run its code, the first choice first. None for the daemon's own machine.
+    # The folder is still the caller's, and the runner has a folder and an interpreter of its own.
+    runners: tuple[Runner, ...] = ()
+
+    @property
+    def runner(self) -> Runner | None:
+        return self.runners[0] if self.runners else None
 
     @property
     def environment(self) -> Mapping[str, str]:
@@ -66,11 +76,19 @@ class Caller:
         return cls(session, next(filter(_is_folder, readings), readings[0]), call_id)
 
     def place(self, profile: str = DEFAULT_PROFILE) -> Place:
-        if profile != DEFAULT_PROFILE:
-            raise InvalidInputError(
-                f"There is no target_profile or runner {profile[:100]!r}, so nothing ran. "
-                f"Known profiles: {DEFAULT_PROFILE}."
+        """The place that a target profile or a runner id leads to."""
+        runners = routing.runners_for(profile)
+        if not runners:
+            return (
+                self.here() if profile == DEFAULT_PROFILE else replace(self.here(), profile=profile)
             )
+        # What a runner does depends on no folder of the caller's, so all projects share the place.
+        shared = runners[0].profile if runners[0].name == profile else profile
+        key = ON_RUNNER + hashlib.sha256(shared.encode()).hexdigest()[:12]
+        return Place(self.folder, "", profile, key, runners=tuple(runners))
+
+    def here(self) -> Place:
+        """The caller's place on the daemon's own machine."""
         if not _is_folder(self.folder):
             raise InvalidInputError(
                 f"The project folder {str(self.folder)[:500]!r} does not exist, so nothing ran. "
@@ -80,11 +98,11 @@ class Caller:
         main = _in_main_worktree(folder)
         # Our own interpreter goes unnamed, so that a place outlives a reinstall.
         shared = _chosen_python(main)
-        identity = f"{main}\0{shared}\0{profile}"
+        identity = f"{main}\0{shared}\0{DEFAULT_PROFILE}"
         key = hashlib.sha256(identity.encode(errors="surrogateescape")).hexdigest()[:12]
         # A new worktree has no .venv, and one place has one interpreter.
         python = (main != folder and _chosen_python(folder)) or shared or sys.executable
-        return Place(folder, python, profile, key, self.shell)
+        return Place(folder, python, DEFAULT_PROFILE, key, self.shell)
 
 
 def _is_folder(path: Path) -> bool:

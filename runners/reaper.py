@@ -9,11 +9,33 @@ import contextlib
 import os
 import signal
 import sys
+from collections.abc import Callable
 
 import psutil
 
-MARK_VARIABLE = "EMERGE_PROCESS_MARK"
+from runners.kernel.child import MARK_VARIABLE
+
+__all__ = ["MARK_VARIABLE", "descendants_killer", "kill_marked", "pids"]
+
 _ROUNDS = 20
+
+
+def pids() -> list[int]:
+    return psutil.pids()
+
+
+def descendants_killer(pid: int) -> Callable[[], None]:
+    """List a process's descendants now, and give the function that kills them."""
+    started = []
+    with contextlib.suppress(psutil.Error):
+        started = psutil.Process(pid).children(recursive=True)
+
+    def kill() -> None:
+        for process in started:
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+
+    return kill
 
 
 def kill_marked(mark: str) -> None:

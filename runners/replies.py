@@ -30,10 +30,14 @@ class Reply(BaseModel):
     stderr: Output = Output()
     failure: Failure | None = None
     value: Any = None
-    # False when the code did not compile.
+    # False when the code did not compile, or its process had gone before it was asked.
     ran: bool = True
     # The process ended or was killed, so nobody knows how far the code got.
     died: bool = False
+    # Its runner was lost, which says nothing about the code. `died` is set too.
+    cut_off: bool = False
+    # What the code gave to `emit_event`.
+    events: list[dict[str, Any]] = []
     # A change that the code was seen to make, and the programs that it started.
     change: str = ""
     programs: list[list[str]] = []

@@ -11,9 +11,10 @@ from django.db import transaction
 
 from journal.errors import ConflictError
 from journal.redaction import holds_secret, secrets_in
+from runners import kernels
+from runners.errors import OfflineError
 from runners.models import SavedName, Session
 from runners.places import Place
-from runners.process import KernelProcess
 from runners.replies import Reply
 
 Status = Literal["busy", "idle", "ended"]
@@ -39,24 +40,19 @@ class Restart:
 class _Kernel:
     def __init__(self, caller: str) -> None:
         self.lock = threading.Lock()
-        self.process: KernelProcess | None = None
+        self.process: kernels.Kernel | None = None
         self._caller = caller
         # Those seen in this session, so that a copy under a harmless name is known too.
         self._secrets: set[str] = set()
 
     def execute(self, place: Place, code: Code) -> tuple[Reply, Restart | None]:
         restart = None
-        if self.process is None or not self.process.usable or self.process.python != place.python:
+        if self.process is None or not self.process.usable or self.process.place != place:
             restart = self._start(place)
-        assert self.process
-        reply = self.process.request(
-            "exec",
-            code=code.text,
-            path=code.path,
-            args=code.args,
-            result_var=code.result_var,
-            replay=code.replay,
-        )
+        reply = self._send(code)
+        if reply.died and not reply.ran:
+            # Only asking shows that a kernel on a runner has gone since its last call.
+            restart, reply = self._start(place), self._send(code)
         if reply.died and reply.failure:
             reply.failure.summary += (
                 " The next call gets a new kernel, with the names as they were before this one."
@@ -72,20 +68,33 @@ class _Kernel:
             self.process.end()
             self.process = None
 
+    def _send(self, code: Code) -> Reply:
+        assert self.process
+        return self.process.request(
+            "exec",
+            code=code.text,
+            path=code.path,
+            args=code.args,
+            result_var=code.result_var,
+            replay=code.replay,
+        )
+
     def _start(self, place: Place) -> Restart | None:
         self.end()
         self._session, _ = Session.objects.get_or_create(
             caller=self._caller, profile=place.profile, folder=str(place.folder)
         )
-        self.process = KernelProcess(place)
+        self.process = kernels.start(place)
         saved = dict(self._session.names.values_list("name", "entry"))
         if not saved:
             return None
         reply = self.process.request("restore", saved=saved)
         lost = reply.lost
+        if reply.cut_off and reply.failure:
+            raise OfflineError(f"{reply.failure.summary} Nothing ran.")
         if reply.died:
             # An import that kills the process must not make the session unusable for good.
-            lost, self.process = sorted(saved), KernelProcess(place)
+            lost, self.process = sorted(saved), kernels.start(place)
         self._session.names.filter(name__in=lost).delete()
         return Restart(kept=sorted(saved.keys() - lost), lost=lost)
 

@@ -1,14 +1,19 @@
-"""Evicting idle processes while the daemon runs, and ending them all when it stops."""
+"""Evicting idle processes and silent runners while the daemon runs, and ending all at its stop."""
 
+import contextlib
 import threading
+from importlib import import_module
 
 from django.conf import settings
+from django.db import DatabaseError
 from django.dispatch import receiver
 
+from journal.errors import InvalidInputError
 from journal.signals import daemon_starting, daemon_stopping
-from runners import process, sessions, workers
+from runners import links, process, route_map, routing, sessions, workers
 
 _LONGEST_PAUSE_S = 60
+_RUNNER_CHECK_S = 2
 stopping = process.stopping
 
 
@@ -18,8 +23,25 @@ def _evict_regularly(idle_s: float) -> None:
         workers.evict(idle_s)
 
 
+def _look_after_runners() -> None:
+    while not stopping.wait(min(_RUNNER_CHECK_S, settings.EMERGE_RUNNER_TIMEOUT_S)):
+        _take_up_the_map()
+        for link in links.every():
+            link.hang_up_if_silent()
+
+
+def _take_up_the_map() -> None:
+    # Each call that needs the map, and runner://status, say what is wrong with it.
+    with contextlib.suppress(InvalidInputError, DatabaseError):
+        routing.take_up(route_map.current())
+
+
 @receiver(daemon_starting)
 def _start(**kwargs: object) -> None:
+    # For its receiver. Only a daemon dials, and other processes are spared its HTTP client.
+    import_module("runners.direct")
+    _take_up_the_map()
+    threading.Thread(target=_look_after_runners, name="runners", daemon=True).start()
     if idle_s := settings.EMERGE_SESSION_IDLE_TTL_S:
         threading.Thread(target=_evict_regularly, args=[idle_s], daemon=True).start()
 
@@ -27,6 +49,9 @@ def _start(**kwargs: object) -> None:
 @receiver(daemon_stopping)
 def _stop(**kwargs: object) -> None:
     stopping.set()
+    # A runner finishes what it is doing, and ends its kernels when it meets the next daemon.
+    for link in links.every():
+        link.close("was cut off by the daemon's stop")
     sessions.evict(0)
     workers.evict(0)
     process.kill_all()

@@ -5,20 +5,21 @@ import threading
 import time
 from collections.abc import Iterator
 
+from runners import kernels
+from runners.kernels import Kernel
 from runners.places import Place
-from runners.process import KernelProcess
 
 MOST_IDLE = 8
 
 # The most recently used come last.
-_idle: list[tuple[Place, KernelProcess]] = []
+_idle: list[tuple[Place, Kernel]] = []
 _lock = threading.Lock()
 
 
 @contextlib.contextmanager
-def borrow(place: Place) -> Iterator[KernelProcess]:
+def borrow(place: Place) -> Iterator[Kernel]:
     """A process in this place that nobody else is using and no earlier pipeline has marked."""
-    worker = _take(place) or KernelProcess(place)
+    worker = _take(place) or kernels.start(place)
     try:
         yield worker
     finally:
@@ -32,7 +33,7 @@ def borrow(place: Place) -> Iterator[KernelProcess]:
             surplus.close()
 
 
-def _take(place: Place) -> KernelProcess | None:
+def _take(place: Place) -> Kernel | None:
     while True:
         with _lock:
             found = next((entry for entry in reversed(_idle) if entry[0] == place), None)

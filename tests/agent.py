@@ -23,6 +23,8 @@ class Agent:
         self.daemon, self.project, self.mode = daemon, project or daemon.project, mode
         self.session = session or uuid.uuid4().hex
         self.answer, self.questions = "accept", []
+        # The target_profile of its code and pipelines, unless a call names its own.
+        self.profile = None
         # A connector that no other test uses.
         self.connector = f"c{uuid.uuid4().hex[:10]}"
 
@@ -57,6 +59,8 @@ class Agent:
 
     def attempt(self, tool, *, tool_use_id=None, **arguments):
         """The reply, whether or not it is an error. An error's has `ok` false."""
+        if self.profile and tool in ("icc_exec", "icc_run", "icc_propose", "icc_crystallize"):
+            arguments = {"target_profile": self.profile, **arguments}
         meta = {"claudecode/toolUseId": tool_use_id} if tool_use_id else None
         result = self.ask("call_tool", tool, arguments, meta=meta)
         return json.loads(result.content[0].text) if result.is_error else result.structured_content

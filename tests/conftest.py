@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 from contextlib import ExitStack
@@ -7,6 +8,7 @@ import pytest
 
 from tests.agent import Agent
 from tests.daemon import Daemon
+from tests.runner import DirectRunner, Runner
 
 hypothesis.settings.register_profile(
     "emerge",
@@ -58,3 +60,31 @@ def agent(daemon, tmp_path):
     """An MCP client of the shared daemon, with a session, a project and a connector of its own."""
     with Agent(daemon, tmp_path) as connected:
         yield connected
+
+
+@pytest.fixture(scope="session")
+def enrolled_runner(daemon, tmp_path_factory):
+    with Runner(daemon, tmp_path_factory.mktemp("runner")) as shared:
+        yield shared
+
+
+@pytest.fixture(scope="session")
+def direct_runner(daemon, tmp_path_factory):
+    with DirectRunner(tmp_path_factory.mktemp("runner")) as shared:
+        routes = {"map": {shared.profile: shared.url}, "token": shared.token}
+        (daemon.home / "runner-map.json").write_text(json.dumps(routes))
+        yield shared
+
+
+def send_to(machine, agent, request):
+    """From now on the agent's code runs on that shared runner, in the agent's project folder."""
+    if machine != "local":
+        runner = request.getfixturevalue(machine)
+        runner.stand_in(agent.project)
+        agent.profile = runner.profile
+
+
+@pytest.fixture(params=["local", "enrolled_runner"])
+def anywhere(request, agent):
+    """Holds a test's promise for the daemon's own machine and for a runner."""
+    send_to(request.param, agent, request)

@@ -76,7 +76,8 @@ def _only_reads(signature: Signature, payload: Payload) -> bool:
     if not intent.composite and not Version.objects.active().filter(intent=intent).exists():
         return True
     caller = replace(payload.caller, shell=shells.shell_of(payload.session_id))
-    place = caller.place(str(payload.tool_input.get("target_profile") or DEFAULT_PROFILE))
+    profile = str(payload.tool_input.get("target_profile") or DEFAULT_PROFILE)
+    place = caller.here() if payload.tool == "icc_span_open" else caller.place(profile)
     plan = plans.plan_for(signature, place)
     return not plan.change and _is_in_sight(plan, place)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import subprocess
+import sys
 from typing import Any
 
 from . import failures
@@ -11,26 +12,35 @@ from .values import LARGEST_RESULT, ResultError
 
 # With the options that Claude Code sets.
 SHELLS = {"bash": ["bash"], "zsh": ["zsh", "-o", "nobareglobqual", "-o", "noequals"]}
+# A line is quoted for a POSIX shell, so cmd.exe must never get it.
+_SH = "sh" if sys.platform == "win32" else "/bin/sh"
 
 
 def shell(command: str, env: dict[str, str]) -> dict[str, Any]:
     try:
-        done = subprocess.run(command, shell=True, env={**os.environ, **env}, capture_output=True)
+        done = subprocess.run([_SH, "-c", command], env={**os.environ, **env}, capture_output=True)
         value = {"stdout": _text(done.stdout), "stderr": _text(done.stderr)}
     except (OSError, ValueError, ResultError) as error:
         return {"failure": failures.describe(error, "")}
     return {"value": {"exit_code": done.returncode, **value}}
 
 
-def bash(command: str, env: dict[str, str], shell: str = "bash") -> dict[str, Any]:
+def variables(names: list[str]) -> dict[str, Any]:
+    return {"value": {name: os.environ[name] for name in names if name in os.environ}}
+
+
+def bash(
+    command: str, env: dict[str, str], shell: str = "bash", inherit: bool = False
+) -> dict[str, Any]:
     """As Claude Code runs a command: both streams in one, and no editor that would wait.
 
-    `env` is its whole environment, apart from the mark by which the daemon finds its processes.
+    Without `inherit`, `env` is its whole environment, apart from the mark by which the daemon
+    finds its processes.
     """
     import tempfile
 
     own = {name: os.environ[name] for name in ("PWD", "EMERGE_PROCESS_MARK") if name in os.environ}
-    environment = {**env, **own, "GIT_EDITOR": "true"}
+    environment = {**(os.environ if inherit else {}), **env, **own, "GIT_EDITOR": "true"}
     try:
         # A pipe would stay open for as long as anything that the command left running.
         with tempfile.TemporaryFile() as output:

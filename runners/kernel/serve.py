@@ -13,7 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from . import files, frames, operations
+from . import emitting, files, frames, operations
 from .pipeline import PipelineRunner
 from .session import Session
 from .watch import Watch
@@ -28,6 +28,10 @@ def serve(reply_fd: int, end_mark: bytes) -> None:
     Requests and replies use descriptors that users' code does not know, so nothing that it reads
     or prints can disturb them. `end_mark` follows each call's output on both output streams.
     """
+    if sys.platform == "win32":
+        import msvcrt
+
+        reply_fd = msvcrt.open_osfhandle(reply_fd, 0)
     os.set_inheritable(reply_fd, False)
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(reply_fd, "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -38,6 +42,7 @@ def serve(reply_fd: int, end_mark: bytes) -> None:
     sys.dont_write_bytecode = True
     own_pid = os.getpid()
 
+    emitting.offer()
     watch = Watch()
     session, pipeline = Session(watch), PipelineRunner(watch)
     handlers: dict[str, Callable[..., dict[str, Any]]] = {
@@ -51,19 +56,20 @@ def serve(reply_fd: int, end_mark: bytes) -> None:
         "files": files.answer,
         "script": pipeline.script,
         "http": operations.http,
+        "variables": operations.variables,
     }
     while (request := frames.receive(requests)) is not None and request["op"] != "close":
         reply = handlers[request.pop("op")](**request)
         if os.getpid() != own_pid:
             streams.flush()
             os._exit(0)
-        reply.update(watch.take())
+        reply.update(watch.take(), events=emitting.take())
         streams.flush()
         with contextlib.suppress(BrokenPipeError):
             streams.end_call()
             frames.send(replies, reply)
     session.close()
-    if request is None:
+    if request is None and sys.platform != "win32":
         time.sleep(_REAPING_S)
         os.killpg(own_pid, signal.SIGKILL)
     os._exit(0)
@@ -88,7 +94,8 @@ class _Streams:
         # A wrapper that the code made closes what it wraps once it is dropped, so that comes first.
         sys.stdin, sys.stdout, sys.stderr = sys.__stdin__, sys.__stdout__, sys.__stderr__
         for fd, original in self._originals.items():
-            os.set_blocking(original, True)
+            if sys.platform != "win32":
+                os.set_blocking(original, True)
             os.dup2(original, fd)
         self._renew()
         for fd in (1, 2):
@@ -98,7 +105,11 @@ class _Streams:
         """Line buffering keeps print() in order with the output of child processes."""
         self._ours = [
             io.TextIOWrapper(
-                os.fdopen(fd, "wb", closefd=False), "utf-8", "backslashreplace", line_buffering=True
+                os.fdopen(fd, "wb", closefd=False),
+                "utf-8",
+                "backslashreplace",
+                newline="\n",
+                line_buffering=True,
             )
             for fd in (1, 2)
         ]

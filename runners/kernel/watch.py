@@ -6,7 +6,6 @@ What may have been a change counts as one, since a run with none may be run agai
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import os
 import stat
 import sys
@@ -92,6 +91,9 @@ class Watch:
         else:
             self.effects += 1
             argv = ["sh", "-c", arguments[0]] if event == "os.system" else arguments[1]
+            if sys.platform == "win32":
+                self._note("it started a program, whose command line cannot be judged on Windows")
+                argv = ["cmd"]
             self._programs[tuple(printable(os.fsdecode(word)) for word in argv)] = None
 
     def _socket(self, event: str, sock: object) -> None:
@@ -130,6 +132,8 @@ def _is_users(thread: threading.Thread) -> bool:
 
 def _is_child(pid: int) -> bool:
     """What the code started is judged by its command line, and may be stopped."""
+    if sys.platform == "win32":
+        return False
     try:
         return os.getsid(pid) == os.getsid(0) and pid != os.getpid()
     except OSError:
@@ -138,6 +142,10 @@ def _is_child(pid: int) -> bool:
 
 def _held_open() -> str:
     """A `sitecustomize` or a `.pth` file runs before the watch, and may keep a connection."""
+    if sys.platform == "win32":
+        return ""
+    import fcntl
+
     with contextlib.suppress(OSError):
         for fd in map(int, os.listdir("/dev/fd")):  # noqa: PTH208 - the names are numbers
             with contextlib.suppress(OSError):

@@ -11,4 +11,7 @@ if __name__ == "__main__":
     sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != here]
     package = sys.modules["emerge_runner"] = ModuleType("emerge_runner")
     package.__path__ = [str(here.parent)]
-    sys.exit(importlib.import_module("emerge_runner.remote.commands").main(sys.argv[1:]))
+    if sys.argv[1:2] == ["--reap"]:
+        importlib.import_module("emerge_runner.remote.reaping").reap(sys.argv[2])
+    else:
+        sys.exit(importlib.import_module("emerge_runner.remote.commands").main(sys.argv[1:]))

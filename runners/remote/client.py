@@ -92,6 +92,10 @@ class Daemon:
             cause = str(error) or type(error).__name__
             raise UnreachableError(f"Emerge at {self.url} does not answer: {cause}.") from None
 
+    def wait_at_most(self, timeout_s: float) -> None:
+        if self._connection.sock:
+            self._connection.sock.settimeout(timeout_s)
+
     def close(self) -> None:
         self._connection.close()
 

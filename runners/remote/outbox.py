@@ -24,6 +24,8 @@ class Outbox:
 
     def __init__(self, home: Home, kind: str) -> None:
         self._folder = home.outbox / kind
+        # Only this process sets it. What others put here is found by looking.
+        self.filled = threading.Event()
 
     def put(self, message: bytes) -> None:
         global _last_stamp
@@ -35,6 +37,7 @@ class Outbox:
             write_whole(self._folder / f"{stamp:020}-{secrets.token_hex(4)}.json", message)
         except OSError as error:
             raise RunnerError(f"The outbox {self._folder} cannot be written: {error}.") from None
+        self.filled.set()
 
     def oldest(self) -> dict[str, bytes]:
         """Some messages by name: one, or as many as are about the size of one large event."""
@@ -71,6 +74,10 @@ def emit(home: Home, event: Mapping[str, Any]) -> dict[str, Any]:
     """Queue an operator event, and give it back with its id and its time."""
     if not isinstance(event, Mapping):
         raise RunnerError("An event must be a JSON object.")
+    if not (event.get("type") or (event.get("app") and event.get("event_type"))):
+        raise RunnerError(
+            'An event needs app and event_type, as in {"app": "cad", "event_type": "x"}.'
+        )
     stamped = {"message_id": secrets.token_hex(16), "ts_ms": int(time.time() * 1000), **event}
     try:
         message = json.dumps(stamped, allow_nan=False).encode()

@@ -18,7 +18,12 @@ LARGEST_DELIVERY = 256 * 2**20
 LARGEST_EVENT = 2**20
 # Whoever waits for the other side hears from it this many times in a lease.
 BEATS_PER_LEASE = 3
+# The ids of the daemon's kernels start with this.
+DAEMONS_KERNEL = "daemon/"
 
+DEFAULT_PROFILE = "default"
+# The daemon's own machine, even where `default` leads to a direct runner.
+LOCAL_PROFILE = "local"
 NAME = r"[A-Za-z0-9_.-]{1,64}"
 
 

@@ -1,5 +1,7 @@
 """Composites: order, `__prev_result`, refusing early and undoing in reverse."""
 
+import pytest
+
 from tests.pipelines.shop import PAY, SALES
 
 DOUBLE = """
@@ -35,6 +37,7 @@ def log_of(shop):
     return path.read_text().splitlines() if path.exists() else []
 
 
+@pytest.mark.usefixtures("anywhere")
 def test_each_child_gets_its_own_arguments_and_the_previous_result(shop):
     double = shop.write("read.double", DOUBLE)
     step = {"type": "cli", "run": "echo {{ __prev_result.rows.0.total }} {{ unit }} > log"}
@@ -61,6 +64,7 @@ def test_what_any_child_would_refuse_is_refused_before_the_first_runs(shop):
     assert log_of(shop) == []
 
 
+@pytest.mark.usefixtures("anywhere")
 def test_a_failure_undoes_finished_children_in_reverse_and_lists_the_rest(shop):
     a, b, c, d = logging(shop, "a"), logging(shop, "b", "stop"), *(logging(shop, n) for n in "cd")
     pay = shop.write("write.pay", PAY, rollback_or_stop_policy="rollback")

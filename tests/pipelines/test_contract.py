@@ -11,6 +11,7 @@ from tests.pipelines.shop import PAY, SALES, rows_of
 ECHO = "def run_read(metadata, args):\n    return [{}]\n"
 
 
+@pytest.mark.usefixtures("anywhere")
 def test_a_read_is_verified_only_if_its_verify_looks_at_something(shop):
     plain = ECHO.format("metadata['unit']")
     blind = plain + "def verify_read(metadata, args, rows):\n    return {'ok': True}\n"
@@ -45,6 +46,7 @@ def verify_write(metadata, args, action_result):
         ("rollback", "declined", 1, "did not succeed", True),
     ],
 )
+@pytest.mark.usefixtures("anywhere")
 def test_a_failed_write_says_what_ran_and_what_was_undone(shop, policy, who, amount, words, kept):
     shop.write("write.pay", PAY, rollback_or_stop_policy=policy)
 
@@ -63,6 +65,7 @@ def test_a_workflow_has_either_contract_and_counts_as_a_write(shop):
     assert (answer["rows"], answer["outcome"]) == (rows_of("west"), "success")
 
 
+@pytest.mark.usefixtures("anywhere")
 def test_a_pipeline_for_0_3_finds_its_arguments_under_the_old_keys(shop):
     old = shop.write("read.old", ECHO.format('args["args"]["a"], args["script_args"]["b"]'))
 
@@ -70,6 +73,7 @@ def test_a_pipeline_for_0_3_finds_its_arguments_under_the_old_keys(shop):
     assert "`b` is missing" in shop.attempt(old, a=1)["error"]
 
 
+@pytest.mark.usefixtures("anywhere")
 def test_each_run_has_a_fresh_namespace(shop):
     source = "seen = []\ndef run_read(metadata, args):\n    seen.append(1)\n    return seen\n"
     counter = shop.write("read.counter", source)
@@ -89,6 +93,7 @@ def test_a_function_that_cannot_be_called_by_keyword_is_refused_before_it_writes
     assert shop.payments == []
 
 
+@pytest.mark.usefixtures("anywhere")
 def test_bad_arguments_are_refused_by_name_and_are_no_evidence(shop):
     properties = {"who": {"type": "string", "pattern": "^[a-z]+$"}, "amount": {"type": "integer"}}
     shop.write("write.pay", PAY, args={"properties": properties, "required": ["who", "amount"]})
@@ -123,6 +128,7 @@ def test_an_argument_stays_required_though_the_verify_only_asks_for_it(shop):
     assert "`region` is missing" in shop.attempt(shop.sales)["error"]
 
 
+@pytest.mark.usefixtures("anywhere")
 def test_steps_quote_compare_and_call_other_pipelines(shop):
     shop.write("read.sales", SALES)
     call = {"type": "connector_call", "intent": shop.sales, "args": {"region": "{{ region }}"}}
@@ -141,6 +147,7 @@ def test_steps_quote_compare_and_call_other_pipelines(shop):
 
 
 @pytest.mark.parametrize("mode", ["write", "read"])
+@pytest.mark.usefixtures("anywhere")
 def test_steps_that_fail_their_verify_are_rolled_back_whatever_their_label(shop, mode):
     make = shop.write(
         f"{mode}.make",
@@ -160,6 +167,7 @@ def test_a_pipeline_that_calls_itself_is_refused(shop):
     assert "calls itself" in shop.attempt(shop.write("read.loop", steps=[step]))["error"]
 
 
+@pytest.mark.usefixtures("anywhere")
 def test_the_example_in_the_manual_works(shop):
     manual = (REPOSITORY / "docs/pipelines.md").read_text()
     source, metadata = re.findall(r"```(?:python|yaml)\n(.*?)```", manual, re.DOTALL)

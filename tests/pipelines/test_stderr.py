@@ -1,5 +1,7 @@
 """What a pipeline prints to stderr comes back, as it does from code."""
 
+import pytest
+
 from tests.pipelines.shop import TAUGHT
 
 CAREFUL = """
@@ -22,6 +24,7 @@ def verify_read(metadata, args, rows):
 """
 
 
+@pytest.mark.usefixtures("anywhere")
 def test_a_learned_pipeline_shows_the_error_that_its_code_caught(shop):
     for region in TAUGHT:
         (shop.agent.project / f"{region}.txt").write_text(region)
@@ -34,6 +37,7 @@ def test_a_learned_pipeline_shows_the_error_that_its_code_caught(shop):
     assert shop.attempt(shop.sales, region="mars")["stderr"] == shop.ask("mars", CAREFUL)["stderr"]
 
 
+@pytest.mark.usefixtures("anywhere")
 def test_stderr_comes_from_every_part_of_a_run_and_from_one_that_fails(shop):
     noisy = shop.write("read.noisy", NOISY)
 
@@ -44,6 +48,7 @@ def test_stderr_comes_from_every_part_of_a_run_and_from_one_that_fails(shop):
     assert printed.stderr.startswith("loading\nrunning\n")
 
 
+@pytest.mark.usefixtures("anywhere")
 def test_a_steps_stderr_comes_back_through_the_pipeline_that_called_it(shop):
     inner = shop.write("read.inner", steps=[{"type": "cli", "run": "echo careful >&2"}])
     outer = shop.write("read.outer", steps=[{"type": "connector_call", "intent": inner}])

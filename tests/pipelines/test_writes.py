@@ -21,6 +21,7 @@ def run_read(metadata, args):
 """
 
 
+@pytest.mark.usefixtures("anywhere")
 def test_a_taught_write_pays_carol_7_or_refuses_by_name(shop):
     shop.teach_pay()
     shop.set(shop.pay, stage="stable")
@@ -34,6 +35,7 @@ def test_a_taught_write_pays_carol_7_or_refuses_by_name(shop):
     assert shop.payments == [("carol", 7)]
 
 
+@pytest.mark.usefixtures("anywhere")
 def test_a_write_that_failed_its_verify_has_no_fallback(shop):
     shop.write("write.pay", PAY, stage="stable")
     args = {"who": "bob", "amount": 5000}
@@ -47,6 +49,7 @@ def test_a_write_that_failed_its_verify_has_no_fallback(shop):
     assert "No span is open" in shop.agent.fails("icc_span_close", outcome="success")["error"]
 
 
+@pytest.mark.usefixtures("anywhere")
 def test_a_repeat_gets_the_first_reply_and_is_no_new_evidence(shop):
     shop.write("write.pay", PAY)
     key, use = f"{shop.pay}-key", f"{shop.pay}-use"
@@ -78,6 +81,7 @@ def test_a_repeat_gets_its_reply_after_the_pipeline_is_withdrawn(shop):
     assert shop.span(shop.pay, CAROL, idempotency_key=shop.pay)["result"]["replayed"]
 
 
+@pytest.mark.usefixtures("anywhere")
 def test_concurrent_repeats_wait_for_the_one_write(shop):
     shop.write("write.pay", PAY)
 
@@ -116,6 +120,7 @@ def test_a_lost_write_is_refused_at_every_door_until_it_is_resolved(shop):
     assert shop.attempt(shop.pay, **args)["ok"]
 
 
+@pytest.mark.usefixtures("anywhere")
 def test_a_step_that_timed_out_has_an_unknown_outcome_and_no_retry(shop):
     step = {"type": "cli", "run": "echo paid >> ledger; sleep 60", "timeout_s": 0.5}
     slow = shop.write("write.slow", steps=[step])

@@ -84,6 +84,7 @@ __result = me
         assert "No span is open" in b.fails("icc_span_close", outcome="success")["error"]
 
 
+@pytest.mark.usefixtures("anywhere")
 def test_calls_of_one_caller_take_turns(agent):
     agent.exec("import time; n = 0")
     step = "was = n; time.sleep(0.01); n = was + 1; print(n); __result = n"

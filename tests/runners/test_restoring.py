@@ -3,6 +3,8 @@
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from tests.agent import Agent
 
 
@@ -10,6 +12,7 @@ def restart(agent):
     agent.fails("icc_exec", code="__import__('os')._exit(1)")
 
 
+@pytest.mark.usefixtures("anywhere")
 def test_imports_definitions_and_plain_values_come_back(agent):
     agent.exec("""
 import os.path, re, dataclasses, enum
@@ -47,6 +50,7 @@ def see(item): seen.append(item)
     assert "restored" not in agent.exec("pass")
 
 
+@pytest.mark.usefixtures("anywhere")
 def test_nothing_with_an_effect_runs_again_and_each_loss_is_named(agent):
     (agent.project / "migrate.py").write_text("print('import', file=open('log', 'a'))")
     agent.exec("""
@@ -88,6 +92,7 @@ os.environ["MODE"] = "test"
     }
 
 
+@pytest.mark.usefixtures("anywhere")
 def test_an_import_that_now_kills_the_kernel_does_not_end_the_session(agent):
     (agent.project / "driver.py").write_text("")
     agent.exec("import driver")

@@ -17,6 +17,7 @@ def write_read(agent, name, body):
     return signature
 
 
+@pytest.mark.usefixtures("anywhere")
 def test_a_warm_worker_starts_each_pipeline_afresh(agent):
     meddler = write_read(
         agent,
@@ -46,6 +47,7 @@ def test_a_warm_worker_starts_each_pipeline_afresh(agent):
         "import threading; threading.Timer(5, int).start()",
     ],
 )
+@pytest.mark.usefixtures("anywhere")
 def test_a_worker_that_a_pipeline_has_marked_runs_no_other(agent, mark):
     marking = write_read(agent, "mark", f"{mark}\nreturn [os.getpid()]")
     witness = write_read(agent, "witness", "return [os.getpid()]")

@@ -1,6 +1,9 @@
 """The steps that talk to a server or wait, as a real worker carries them out."""
 
+import pytest
 
+
+@pytest.mark.usefixtures("anywhere")
 def test_an_order_is_posted_awaited_and_deleted_again_when_its_verify_fails(shop, server):
     post = {"type": "http_post", "url": "{{ base }}/orders", "body": {"who": "{{ who }}"}}
     order = shop.write(
