@@ -1,0 +1,1 @@
+"""What operators do on their machines, and the patterns in it."""
