@@ -229,7 +229,11 @@ class Dialog(Window):
 
     def _attach(self) -> None:
         limit, problem = self.spec["upload_max_bytes"], ""
-        for name in filedialog.askopenfilenames(parent=self.root, title="Attach files"):
+        start = Path(self.paths[-1]).parent if self.paths else Path.home()
+        names = filedialog.askopenfilenames(
+            parent=self.root, title="Attach files", initialdir=start
+        )
+        for name in names:
             path = Path(name)
             if not path.is_file():
                 problem = f"{path.name} is not a file."
