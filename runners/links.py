@@ -19,7 +19,7 @@ from runners.models import Runner
 __all__ = ["CutOffError", "Link", "OfflineError", "Transport", "every", "forget", "of"]
 
 Message = dict[str, Any]
-# An idle runner sends one heartbeat in a lease.
+# How long an idle runner may be silent before it counts as offline.
 _IDLE_LEASES = 3
 _REMEMBERED = 1000
 
@@ -142,9 +142,10 @@ class Link:
             if not (instance or self.online):
                 raise self.offline_error()
             self._waits[key], transport = wait, self._transport
+        sent = time.monotonic()
         if transport:
             transport.send_command(wait.command)
-        self._wait_out(wait, timeout_s)
+        self._wait_out(wait, sent, timeout_s)
         with self._lock:
             self._waits.pop(key, None)
             if wait.result is None:
@@ -162,8 +163,8 @@ class Link:
             wait.over.set()
             return True
 
-    def _wait_out(self, wait: _Wait, timeout_s: float) -> None:
-        lease_s, sent = settings.EMERGE_RUNNER_TIMEOUT_S, time.monotonic()
+    def _wait_out(self, wait: _Wait, sent: float, timeout_s: float) -> None:
+        lease_s = settings.EMERGE_RUNNER_TIMEOUT_S
         # The runner keeps the time limit itself, and gets a lease more to say so.
         deadline = sent + timeout_s + lease_s
         while (left := min(max(self._heard, sent) + lease_s, deadline) - time.monotonic()) > 0:

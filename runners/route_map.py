@@ -47,7 +47,7 @@ def current() -> RouteMap:
     try:
         saved = path.read_bytes()
     except FileNotFoundError:
-        saved = b""
+        saved = b"{}"
     except OSError as error:
         raise InvalidInputError(f"{path} cannot be read: {error.strerror}.") from None
     return _merged(saved)
@@ -56,10 +56,10 @@ def current() -> RouteMap:
 @functools.lru_cache(maxsize=1)
 def _merged(saved: bytes) -> RouteMap:
     path = str(settings.EMERGE_RUNNER_CONFIG_PATH)
-    file = _checked(path, _parsed(path, saved.strip() and saved))
+    file = _checked(path, _parsed(path, saved))
     given = {
         "default_url": settings.EMERGE_RUNNER_URL,
-        "map": _parsed("EMERGE_RUNNER_MAP", settings.EMERGE_RUNNER_MAP),
+        "map": _parsed("EMERGE_RUNNER_MAP", settings.EMERGE_RUNNER_MAP or "{}"),
         "pool": settings.EMERGE_RUNNER_URLS,
         "token": settings.EMERGE_RUNNER_TOKEN,
     }
@@ -75,7 +75,7 @@ def _merged(saved: bytes) -> RouteMap:
 
 def _parsed(source: str, text: str | bytes) -> object:
     try:
-        return json.loads(text or "{}")
+        return json.loads(text)
     except (ValueError, RecursionError) as error:
         raise InvalidInputError(f"{source} is not valid JSON: {error}.") from None
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import json
 import select
 import ssl
@@ -15,6 +16,7 @@ from urllib.parse import urlsplit
 from .home import RunnerError
 
 JSON = {"Content-Type": "application/json"}
+_SMALL = 2**16
 
 
 class UnreachableError(RunnerError):
@@ -82,7 +84,11 @@ class Daemon:
             if connection.sock and select.select([connection.sock], [], [], 0)[0]:
                 connection.close()
             own = {"Authorization": f"Bearer {self._token}"}
-            connection.request(method, self._prefix + path, body, {**own, **(headers or {})})
+            content: bytes | io.BytesIO | None = body
+            if body and len(body) > _SMALL:
+                # In pieces, so that the time-out is for each and a slow line gets there too.
+                own["Content-Length"], content = str(len(body)), io.BytesIO(body)
+            connection.request(method, self._prefix + path, content, {**own, **(headers or {})})
             response = connection.getresponse()
             if response.status != HTTPStatus.OK:
                 raise self._refusal(response)

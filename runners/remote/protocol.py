@@ -13,7 +13,7 @@ UPLOAD_PATH = "/runner/upload"
 POLL_PATH = "/link/poll"
 COMMAND_PATH = "/link/command"
 
-# A result of 16 MiB can grow sixfold as JSON, and its session's saved names come with it.
+# A result may be 16 MiB, and its output and its session's saved names come with it.
 LARGEST_DELIVERY = 256 * 2**20
 LARGEST_EVENT = 2**20
 # Whoever waits for the other side hears from it this many times in a lease.

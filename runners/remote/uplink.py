@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import logging
 import random
@@ -33,11 +34,10 @@ class Uplink:
         self._connected = threading.Event()
         # The same result must not be on its way twice, and then be removed twice.
         self._posting_results = threading.Lock()
-        self._results, self._events = self._client(), self._client()
-        self._last_beat = 0.0
+        self._results, self._events, self._beats = (self._client() for _ in range(3))
 
     def start(self) -> None:
-        for work in (self._listen, self._post_results, self._post_events):
+        for work in (self._listen, self._beat, self._post_results, self._post_events):
             threading.Thread(target=self._persist, args=[work], daemon=True).start()
 
     def _client(self, timeout_s: float = 60) -> Daemon:
@@ -102,25 +102,30 @@ class Uplink:
                 yield b"\n".join(data)
                 data = []
 
+    def _beat(self) -> None:
+        """On a connection of its own, so that the lease outlasts a large result's journey."""
+        service = self._service
+        for turn in itertools.count():
+            self._connected.wait()
+            # An idle runner need not prove itself so often, and there may be many of them.
+            if service.busy or turn % 2 == 0 or self._posting_results.locked():
+                self._beats.post(RESULT_PATH, service.heartbeat())
+            time.sleep(service.lease_s / BEATS_PER_LEASE)
+
     def _post_results(self) -> None:
-        service, filled = self._service, self._service.outboxes[RESULTS].filled
+        filled = self._service.outboxes[RESULTS].filled
         self._connected.wait()
         filled.clear()
-        # An idle runner need not prove itself so often, and there may be many of them.
-        beat_s = service.lease_s / BEATS_PER_LEASE
-        due = self._last_beat + (beat_s if service.busy else service.lease_s)
-        if not self._deliver_results(even_none=time.monotonic() >= due):
-            filled.wait(beat_s / 2)
+        if not self._deliver_results():
+            filled.wait()
 
-    def _deliver_results(self, *, even_none: bool = False) -> bool:
+    def _deliver_results(self) -> bool:
         outbox = self._service.outboxes[RESULTS]
         with self._posting_results:
-            batch = outbox.oldest()
-            if batch or even_none:
+            if batch := outbox.oldest():
                 beat = json.dumps(self._service.heartbeat()).encode()
                 body = b'%b, "results": %b}' % (beat[:-1], as_array(batch))
                 _deliver(self._results, RESULT_PATH, body)
-                self._last_beat = time.monotonic()
                 outbox.remove(batch)
         return bool(batch)
 

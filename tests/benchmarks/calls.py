@@ -15,7 +15,8 @@ SIGNATURE = "bench.read.double"
 class Caller:
     """Each call returns its milliseconds, once its answer has been checked."""
 
-    def __init__(self, daemon):
+    def __init__(self, daemon, profile=""):
+        self._place = {"target_profile": profile} if profile else {}
         self._connection = HTTPConnection("127.0.0.1", daemon.port, timeout=PATIENCE_S)
         self._headers = {
             "Authorization": f"Bearer {daemon.token}",
@@ -71,7 +72,7 @@ class Caller:
 
     def _tool(self, **arguments):
         meta = {"claudecode/toolUseId": uuid.uuid4().hex}
-        params = {"name": "icc_exec", "arguments": arguments, "_meta": meta}
+        params = {"name": "icc_exec", "arguments": arguments | self._place, "_meta": meta}
         took, result = self.request("tools/call", params)
         assert not result.get("isError"), result
         return took, result["structuredContent"]

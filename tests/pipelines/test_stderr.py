@@ -24,7 +24,6 @@ def verify_read(metadata, args, rows):
 """
 
 
-@pytest.mark.usefixtures("anywhere")
 def test_a_learned_pipeline_shows_the_error_that_its_code_caught(shop):
     for region in TAUGHT:
         (shop.agent.project / f"{region}.txt").write_text(region)

@@ -21,7 +21,6 @@ def run_read(metadata, args):
 """
 
 
-@pytest.mark.usefixtures("anywhere")
 def test_a_taught_write_pays_carol_7_or_refuses_by_name(shop):
     shop.teach_pay()
     shop.set(shop.pay, stage="stable")

@@ -112,7 +112,7 @@ def test_the_map_comes_first_and_a_slip_does_not_fall_into_the_pool(agent, pool)
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("{", "not valid JSON"), ('{"maps": {}}', "maps"), ('{"pool": ["host:1"]}', "pool.0")],
+    [("", "not valid JSON"), ('{"maps": {}}', "maps"), ('{"pool": ["host:1"]}', "pool.0")],
 )
 def test_a_broken_map_runs_nothing_on_the_wrong_machine(agent, text, cause):
     (agent.daemon.home / "runner-map.json").write_text(text)

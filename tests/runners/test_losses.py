@@ -79,8 +79,9 @@ def late_results(daemon, signature):
 
 
 def is_no_evidence(agent, signature):
-    intent = agent.intent(signature)
-    return intent["attempts"] == 0 and not intent["versions"][0]["failures_in_a_row"]
+    against_the_version = {"subject": signature, "kind": "version_failed"}
+    failures = agent.daemon.http.get("/api/audit", params=against_the_version).json()["events"]
+    return agent.intent(signature)["attempts"] == 0 and not failures
 
 
 def test_a_read_goes_on_to_the_next_runner_and_a_write_never_does(shop, runner, tmp_path, pool):

@@ -64,7 +64,7 @@ def test_a_malformed_post_is_refused_with_its_cause(as_runner, route, body, caus
 def test_a_command_is_sent_again_only_to_its_own_process_and_answered_only_by_it(
     daemon, enrolled, as_runner
 ):
-    logs = f"/api/runners/{enrolled['runner_id']}/logs"
+    logs = f"/api/runners/logs?runner={enrolled['runner_id']}"
     stranger = {"Authorization": f"Bearer {enrol(daemon, 'stranger')['token']}"}
 
     def next_request(commands):
@@ -134,9 +134,12 @@ def test_a_revoked_runner_is_cut_off_at_once_and_stops_itself(agent, tmp_path):
 def test_a_result_larger_than_a_request_may_be_comes_back(agent, enrolled_runner):
     enrolled_runner.stand_in(agent.project)
 
-    reply = agent.exec("__result = '\\x01' * 2_900_000", target_profile=enrolled_runner.profile)
+    # In JSON each of these takes six bytes, so the result alone just fits in 16 MiB.
+    code = "__result = 'é' * 2_790_000; print('é' * 100_000)"
 
-    assert reply["result"] == "\x01" * 2_900_000
+    reply = agent.exec(code, target_profile=enrolled_runner.profile)
+
+    assert (reply["result"], reply["stdout"]) == ("é" * 2_790_000, "é" * 100_000 + "\n")
 
 
 @pytest.mark.usefixtures("anywhere")
