@@ -68,7 +68,7 @@ def main(url: str, code: str, certificate: str) -> int:
         except (OSError, ValueError) as error:
             _fail("extract", f"The download cannot be unpacked in {folder}: {error}.")
         return subprocess.call(
-            [sys.executable, "-B", str(program_in(Path(folder))), "install", "--url", url],
+            [sys.executable, str(program_in(Path(folder))), "install", "--url", url],
             stdin=subprocess.DEVNULL,
             env={**os.environ, CODE_VARIABLE: code, CERTIFICATE_VARIABLE: certificate},
         )

@@ -29,7 +29,7 @@ _KEPT_VARIABLES = ("PATH", "LANG", "DISPLAY")
 _OURS = (
     *(LAUNCHER, STARTER, NOTE, "releases", "outbox", "runner-config.json", "runner.log*"),
     *(watchdog.RESTART_FILE, watchdog.RUNNER_OUTPUT, watchdog.WATCHDOG_OUTPUT),
-    *("runner.lock", "watchdog.lock", "installer.lock", "active_profiles.json"),
+    *("runner.lock", "watchdog.lock", "installer.lock", "active_profiles.json", "offsets"),
 )
 
 
@@ -141,8 +141,7 @@ def _tags() -> list[str]:
 
 def _copy_release(releases: Releases) -> None:
     with releases.draft() as draft:
-        compiled = shutil.ignore_patterns("__pycache__")
-        shutil.copytree(OWN_PACKAGE, draft / "emerge_runner", ignore=compiled)
+        shutil.copytree(OWN_PACKAGE, draft / "emerge_runner")
         releases.prove(releases.keep(draft))
     releases.go_back()
 

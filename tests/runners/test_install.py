@@ -1,4 +1,3 @@
-import socket
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -8,6 +7,7 @@ import pytest
 
 from tests.conftest import require
 from tests.daemon import wait_until
+from tests.runner import free_port
 from tests.runners.machine import POWERSHELL, Machine, invite, listed, new_profile, state_of
 
 
@@ -92,15 +92,6 @@ def test_installing_again_keeps_the_one_runner_and_its_outbox(daemon, machine, t
     assert unsent.exists()
 
 
-def test_an_uninstall_keeps_what_code_has_made_there(daemon, machine):
-    machine.install(invite(daemon)["bash"])
-    (machine.home / "work").mkdir(exist_ok=True)
-    (machine.home / "work/drawing.dwg").touch()
-
-    assert "is still there" in machine.launcher("uninstall").stdout
-    assert [path.name for path in machine.home.rglob("*")] == ["work", "drawing.dwg"]
-
-
 def test_a_wrong_checksum_installs_nothing_and_spends_nothing(daemon, machine):
     invitation = invite(daemon)
 
@@ -165,9 +156,8 @@ def test_the_powershell_line_installs_a_runner_and_shows_a_refusal(daemon, agent
     assert agent.exec("__result = 6 * 7", target_profile=invitation["profile"])["result"] == 42
 
 
-def test_a_direct_runner_is_installed_with_no_daemon_and_makes_its_own_token(daemon, machine):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+def test_a_direct_runner_makes_its_own_token_and_an_uninstall_keeps_its_work(daemon, machine):
+    port = free_port()
 
     done = machine.run(*machine.unpack(daemon), "install", "--port", port)
 
@@ -177,3 +167,8 @@ def test_a_direct_runner_is_installed_with_no_daemon_and_makes_its_own_token(dae
         assert http.get("/status").status_code == 401
         token = {"Authorization": f"Bearer {machine.config['token']}"}
         assert http.get("/status", headers=token).json()["pid"] == machine.runner_process().pid
+
+    (machine.home / "work").mkdir(exist_ok=True)
+    (machine.home / "work/drawing.dwg").touch()
+    assert "is still there" in machine.launcher("uninstall").stdout
+    assert [path.name for path in machine.home.rglob("*")] == ["work", "drawing.dwg"]

@@ -5,6 +5,8 @@ import subprocess
 import httpx2
 import pytest
 
+from emerge_site.tls import Tls
+from journal.errors import InvalidInputError
 from tests.agent import Agent
 from tests.conftest import require
 from tests.daemon import EMERGE, Daemon
@@ -74,10 +76,17 @@ def test_an_address_that_the_certificate_does_not_name_is_warned_of(secure):
 def test_a_bad_certificate_or_key_is_one_line(new_daemon, tmp_path):
     (certificate, key), (_, other_key) = self_signed(tmp_path, "a"), self_signed(tmp_path, "b")
 
-    for options, words in [
-        (["--tls-cert", certificate], "needs both"),
-        (["--tls-cert", key, "--tls-key", key], "is not a certificate"),
-        (["--tls-cert", certificate, "--tls-key", other_key], "is not the key of"),
+    done = new_daemon().cli("serve", "--tls-cert", certificate, "--tls-key", other_key)
+
+    assert (done.returncode, done.stderr) == (
+        1,
+        f"Error: {other_key} is not the key of {certificate}.\n",
+    )
+    for files, words in [
+        ((certificate, None), "needs both"),
+        ((key, key), "is not a certificate"),
+        ((certificate, certificate), "is not a private key"),
+        ((certificate, tmp_path / "none"), "cannot be read"),
     ]:
-        done = new_daemon().cli("serve", *options)
-        assert (done.returncode, done.stderr.count("\n"), words in done.stderr) == (1, 1, True)
+        with pytest.raises(InvalidInputError, match=words):
+            Tls.load(*files, port=0)

@@ -1,9 +1,15 @@
+import base64
 import json
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
+from runners import distribution
+from runners.remote import roles, updating
+from runners.remote.home import Home, RunnerError
 from tests.daemon import wait_until
+from tests.runner import Runner
 from tests.runners.machine import Machine, invite, listed, state_of
 
 # Python runs this before any program, so it can make a machine on which a build does not work.
@@ -98,13 +104,11 @@ def test_a_deploy_waits_for_running_code_and_then_brings_the_new_build(daemon, a
             (work / "go").touch()
         assert running.result()["ok"]
 
-    done = daemon.cli("runner-deploy", "--target-profile", profile, "--json")
-    reply = json.loads(done.stdout)
-    assert (done.returncode, reply["runners"][0]["state"]) == (0, "updated")
-    assert listed(daemon, profile)[0]["build"] == reply["build"]
+    build = daemon.http.get("/api/runners").json()["build"]
+    wait_until(lambda: build in machine.launcher("status").stdout)
+    assert listed(daemon, profile)[0]["build"] == build
     assert works(agent, profile)
     assert deploy(daemon, profile)["state"] == "current"
-    wait_until(lambda: reply["build"] in machine.launcher("status").stdout)
 
 
 def test_a_build_that_does_not_load_or_start_leaves_the_earlier_one_running(
@@ -127,6 +131,23 @@ def test_a_build_that_does_not_load_or_start_leaves_the_earlier_one_running(
     assert works(agent, profile)
     assert "no such luck" in machine.launcher("logs").stdout
 
-    machine.launcher("stop")
-    wait_until(lambda: not listed(daemon, profile)[0]["connected"])
-    assert deploy(daemon, profile)["state"] == "offline"
+    sabotage.unlink()
+    done = daemon.cli("runner-deploy", "--target-profile", profile, "--json")
+    assert (done.returncode, json.loads(done.stdout)["runners"][0]["state"]) == (0, "updated")
+
+
+def test_a_deploy_changes_nothing_on_a_runner_with_no_watchdog_or_one_offline(daemon, tmp_path):
+    with Runner(daemon, tmp_path) as runner:
+        assert "has no watchdog" in deploy(daemon, runner.profile)["detail"]
+
+    wait_until(lambda: not runner.entry["connected"])
+    assert deploy(daemon, runner.profile)["state"] == "offline"
+
+
+def test_an_update_with_a_wrong_checksum_is_refused(tmp_path):
+    home, archive = Home(tmp_path), base64.b64encode(distribution.current().archive)
+
+    with roles.watchdog(home).held(), pytest.raises(RunnerError, match="SHA-256"):
+        updating.update(SimpleNamespace(home=home), {"archive": archive, "sha256": "0" * 64})
+
+    assert not (tmp_path / "releases").exists()
