@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from django.conf import settings
 from django.db import connection
 
+from connectors import watching
 from pipelines import edits
 
 logger = logging.getLogger(__name__)
@@ -45,7 +46,7 @@ def _scan() -> None:
     pause = max((time.thread_time() - started) * _SHARE, _SHORTEST_PAUSE_S)
     try:
         if stamp != _last.stamp:
-            _last = Scan(stamp, edits.take_up_all())
+            _last = Scan(stamp, [*edits.take_up_all(), *watching.problems()])
     except Exception:
         logger.exception("The connectors' folders could not be read")
         _last = Scan(stamp, _last.problems)

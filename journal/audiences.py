@@ -23,6 +23,7 @@ NEWS = frozenset(
         "pattern_observed",
         "pattern_aggregated",
         "local_pattern_observed",
+        "trigger_failed",
     }
 )
 # After one of these, an action may be free to take.

@@ -5,7 +5,7 @@ import functools
 import hashlib
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from journal.errors import InvalidInputError
@@ -15,6 +15,7 @@ from pipelines.effects import change_in_code
 from pipelines.models import Version
 from pipelines.shapes import printed_rows
 from pipelines.steps import StepPipeline
+from pipelines.trigger_rules import Trigger
 from pipelines.yaml_text import LARGEST, line_of_no_break_space, parse_yaml
 from policy.signatures import Mode, Signature
 from runners.kernel import scopes
@@ -64,6 +65,7 @@ class Definition:
     # Whether it cannot run without `__prev_result`.
     needs_previous: bool
     functions: frozenset[str] = frozenset()
+    trigger: Trigger | None = None
 
     @property
     def policy(self) -> str:
@@ -111,7 +113,7 @@ def definition_of(version: Version) -> Definition:
 def load(signature: Signature, text: Text) -> Definition:
     """Read a pipeline without running any of it, or say what is wrong with it."""
     try:
-        return _load(signature, text)
+        return _with_trigger(_load(signature, text))
     except InvalidInputError as error:
         # Nobody can see this one, and it causes errors that point elsewhere.
         if not (line := line_of_no_break_space(text.metadata_text)):
@@ -146,6 +148,12 @@ def _load(signature: Signature, text: Text) -> Definition:
         reads=names,
         needs_previous=PREVIOUS_RESULT in inputs.required,
     )
+
+
+def _with_trigger(definition: Definition) -> Definition:
+    if (given := definition.metadata.get("trigger")) is None:
+        return definition
+    return replace(definition, trigger=Trigger.declared(given, definition.parameters))
 
 
 def _python(

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from journal.errors import ConflictError
 from pipelines import crystallizer, definitions, edits, flaws, gate, learning, plans, versions
-from pipelines.definitions import Text
+from pipelines.definitions import Definition, Text
 from pipelines.models import Origin, Version, VersionState
 from pipelines.recording import sample_of
 from pipelines.running import Call
@@ -77,11 +77,21 @@ def propose(
             f"It agrees with the recorded code in {compared} of {compared} cases.",
             "Its verify rejects a corrupted result.",
         ]
-        reasons = [*(passed if compared else []), *filter(None, [obstacle])]
+        obstacles = list(filter(None, [obstacle, _about_trigger(definition)]))
+        reasons = [*(passed if compared else []), *obstacles]
         candidate = replace(candidate, findings=reasons)
-        version = versions.submit(intent, candidate, trusted=not obstacle, actor=actor)
+        version = versions.submit(intent, candidate, trusted=not obstacles, actor=actor)
     if version.state == VersionState.ACTIVE and not version.suspended_reason:
         return Verdict("active", reasons, version)
     return Verdict(
         "pending", [*reasons, f"A person approves it with `emerge approve {intent}`."], version
+    )
+
+
+def _about_trigger(definition: Definition) -> str:
+    if definition.trigger is None:
+        return ""
+    return (
+        f"It would run with no agent whenever {definition.trigger}. That event must call for "
+        "this work, and not report that the operator has done it."
     )

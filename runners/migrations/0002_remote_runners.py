@@ -111,13 +111,17 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("detail", models.TextField(blank=True)),
+                ("confirmed_by", models.CharField(blank=True, max_length=200)),
                 ("run_id", models.BigIntegerField(null=True)),
                 ("at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("queued_at", models.DateTimeField(null=True)),
             ],
             options={
                 "indexes": [
                     models.Index(fields=["profile", "id"], name="reaction_by_profile"),
-                    models.Index(fields=["intent_signature", "id"], name="reaction_by_intent"),
+                    models.Index(
+                        fields=["intent_signature", "queued_at"], name="reaction_by_intent"
+                    ),
                 ],
             },
         ),

@@ -187,13 +187,17 @@ class Reaction(models.Model):
     state = models.CharField(max_length=16, choices=ReactionState, db_index=True)
     # Why nothing ran, or the start of the result or the error.
     detail = models.TextField(blank=True)
+    confirmed_by = models.CharField(max_length=200, blank=True)
+    # Of a write.
     run_id = models.BigIntegerField(null=True)
     at = models.DateTimeField(default=timezone.now)
+    # When it was cleared to run.
+    queued_at = models.DateTimeField(null=True)
 
     class Meta:
         indexes = [
             models.Index(fields=["profile", "id"], name="reaction_by_profile"),
-            models.Index(fields=["intent_signature", "id"], name="reaction_by_intent"),
+            models.Index(fields=["intent_signature", "queued_at"], name="reaction_by_intent"),
         ]
 
     def __str__(self) -> str:

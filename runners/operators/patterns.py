@@ -45,10 +45,12 @@ def note(event: OperatorEvent, finding: Finding) -> Pattern:
         pattern.occurrences += sum(ms > pattern.last_ms for ms in finding.times) or (
             event.ts_ms in finding.times and event.ts_ms <= pattern.last_ms
         )
-        pattern.last_ms = max(pattern.last_ms, finding.times[-1])
-        pattern.event_ids = list(finding.event_ids)
-        pattern.machine_ids = _machines(pattern.machine_ids, event, finding)
-        pattern.save(update_fields=["occurrences", "last_ms", "event_ids", "machine_ids"])
+        # A part of a sequence is poor evidence of the whole.
+        if len(finding.steps) == len(pattern.steps):
+            pattern.event_ids = list(finding.event_ids)
+    pattern.last_ms = max(pattern.last_ms, finding.times[-1])
+    pattern.machine_ids = _machines(pattern.machine_ids, event, finding)
+    pattern.save(update_fields=["occurrences", "last_ms", "event_ids", "machine_ids"])
     return pattern
 
 
@@ -180,14 +182,17 @@ def _sequences(app: str, **where: str) -> list[Pattern]:
 
 
 def _is_part(part: Sequence[str], whole: Sequence[str]) -> bool:
-    twice = [*whole, *whole]
-    starts = range(len(whole)) if len(part) <= len(whole) else ()
-    return any(twice[start : start + len(part)] == list(part) for start in starts)
+    """Wherever either of them is entered."""
+    stretches = {rotation[: len(part)] for rotation in _rotations(whole)}
+    return not stretches.isdisjoint(_rotations(part))
+
+
+def _rotations(steps: Sequence[str]) -> list[tuple[str, ...]]:
+    return [(*steps[start:], *steps[:start]) for start in range(len(steps))]
 
 
 def _key(event: OperatorEvent, finding: Finding) -> str:
-    steps = finding.steps
-    any_rotation = min((steps[n:] + steps[:n] for n in range(len(steps))), default=())
+    any_rotation = min(_rotations(finding.steps), default=())
     place = None if finding.detector == Detector.CROSS_MACHINE else event.profile
     return _digest(finding.detector, place, event.app, any_rotation, finding.layer)
 

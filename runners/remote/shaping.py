@@ -18,6 +18,11 @@ DROPPED = "[REDACTED:dropped]"
 # The first of these that a line has says what happened.
 _NAMES_OF_TYPE = ("event_type", "event", "action")
 _BESIDE_PAYLOAD = ("session_id", "session_role")
+# What an event is judged by, which no profile can drop.
+_OWN_FIELDS = (
+    *("type", "app", "event_type", "message_id", "ts_ms"),
+    *("earliest_ms", "session_role", "origin", "source"),
+)
 
 Profile = Mapping[str, Any]
 
@@ -49,8 +54,9 @@ def event_of(profile: Profile, source: Mapping[str, Any], line: str) -> dict[str
         if isinstance(payload.get("payload"), dict):
             inner = payload.pop("payload")
             payload.update(inner)
-    payload = _without(payload, profile["drop_fields"])
     event = {name: str(payload.pop(name)) for name in _BESIDE_PAYLOAD if payload.get(name)}
+    event = {**_without(event, profile["drop_fields"]), **_own(event)}
+    payload = _without(payload, profile["drop_fields"])
     return {
         **event,
         "app": profile["app"],
@@ -71,7 +77,7 @@ def shaped(profiles: Iterable[Profile], event: Mapping[str, Any]) -> dict[str, A
                 if source["type"] == "event":
                     kept = _parsed(profile, source, kept)
                     break
-        kept = _without(kept, profile["drop_fields"])
+        kept = {**_without(kept, profile["drop_fields"]), **_own(kept)}
     return kept
 
 
@@ -94,6 +100,10 @@ def _parsed(profile: Profile, source: Mapping[str, Any], event: dict[str, Any]) 
     content = _cut(found, (0, len(content)), dropped)
     event_type = event.get("event_type") or source["event_type"] or _type_in(groups) or "line"
     return {**event, "event_type": event_type, "payload": {**groups, **payload, "content": content}}
+
+
+def _own(event: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: event[name] for name in _OWN_FIELDS if name in event}
 
 
 def _type_in(payload: Mapping[str, Any]) -> str:

@@ -103,8 +103,17 @@ class _File(_Follower):
 
 
 class _Command(_Follower):
-    _keeper: subprocess.Popen[bytes] | None = None
-    _complaint = ""
+    def __init__(
+        self,
+        profile: shaping.Profile,
+        source: Mapping[str, Any],
+        emit: Emit,
+        environment: Mapping[str, str] | None,
+    ) -> None:
+        super().__init__(profile, source, emit)
+        self._environment = environment
+        self._keeper: subprocess.Popen[bytes] | None = None
+        self._complaint = ""
 
     def stop(self) -> None:
         super().stop()
@@ -130,6 +139,7 @@ class _Command(_Follower):
         keeper = self._keeper = subprocess.Popen(
             [sys.executable, "-I", str(Path(__file__).with_name("keeper.py")), self.source["run"]],
             cwd=Path.home(),
+            env=self._environment,
             bufsize=0,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -174,8 +184,10 @@ class _Command(_Follower):
 class Sources:
     """It starts with the profiles that it was last sent, so nothing waits for the daemon."""
 
-    def __init__(self, home: Home, emit: Emit) -> None:
-        self._home, self._emit = home, emit
+    def __init__(
+        self, home: Home, emit: Emit, *, environment: Mapping[str, str] | None = None
+    ) -> None:
+        self._home, self._emit, self._environment = home, emit, environment
         self._offsets = home.path / "offsets"
         self._lock = threading.Lock()
         self._followers: dict[str, _Follower] = {}
@@ -231,7 +243,7 @@ class Sources:
             if source["type"] == "file":
                 follower = _File(profile, source, self._emit, self._offsets / f"{key}.json")
             else:
-                follower = _Command(profile, source, self._emit)
+                follower = _Command(profile, source, self._emit, self._environment)
             self._followers[key] = follower
             follower.start()
 

@@ -142,7 +142,8 @@ class Tail:
         if status and status.st_size and stamp == self._stamp:
             return False
         here = status is not None and status.st_ino == self._position.inode
-        if not (here and self._continues(self.path)) and self._position.inode:
+        begun = self._position.inode or self._position.offset
+        if begun and not (here and self._continues(self.path)):
             if earlier := self._rotated():
                 if self._read(earlier, take):
                     return True
@@ -151,8 +152,8 @@ class Tail:
                     return False
                 self._move(_Position())
             elif not (status and status.st_size):
-                # An editor that saves the file empties or removes it for a moment.
-                if self._stamp == stamp and self._position.offset:
+                # An editor empties the file for a moment, and a share that is gone comes back.
+                if status and self._stamp == stamp:
                     self._move(_Position())
                 self._stamp = stamp
                 return False
