@@ -6,6 +6,7 @@ import contextlib
 import io
 import json
 import select
+import socket
 import ssl
 from collections.abc import Iterator, Mapping
 from http import HTTPStatus
@@ -101,6 +102,12 @@ class Daemon:
     def wait_at_most(self, timeout_s: float) -> None:
         if self._connection.sock:
             self._connection.sock.settimeout(timeout_s)
+
+    def interrupt(self) -> None:
+        """From any thread."""
+        if sock := self._connection.sock:
+            with contextlib.suppress(OSError):
+                sock.shutdown(socket.SHUT_RDWR)
 
     def close(self) -> None:
         self._connection.close()

@@ -21,6 +21,7 @@ class _Slot:
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.child: Child | None = None
+        self.in_a_pipeline = False
 
 
 class Kernels:
@@ -35,6 +36,11 @@ class Kernels:
         self._reaper = reaping.stand_by(self._mark)
         self._slots: dict[str, _Slot] = {}
 
+    @property
+    def in_a_pipeline(self) -> bool:
+        """A run is several requests, with any amount of time between its steps."""
+        return any(slot.in_a_pipeline for slot in self._slots.copy().values())
+
     def answer(self, command: Message) -> Message:
         """Pass a request on. `fresh` says that a new process would do as well as the last."""
         slot = self._slots.setdefault(command["kernel"], _Slot())
@@ -47,6 +53,7 @@ class Kernels:
                     return {"reply": _GONE, "usable": False}
                 slot.child = self._start(command["stdout_bytes"], command["stderr_bytes"])
             child, request = slot.child, command["request"]
+            slot.in_a_pipeline = request["op"] not in ("exec", "restore", "unload")
             reply = child.exchange(request, command["timeout_s"])
             # Finding out takes a look at every process, and matters only for reusing a worker.
             alone = request["op"] == "unload" and child.alone

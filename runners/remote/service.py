@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import json
 import logging
 import logging.handlers
@@ -113,15 +114,20 @@ class Service:
             self.stopping.set()
 
     def wait(self) -> None:
-        """Until it is told to stop, and then end all that it has started."""
+        """Until it is told to stop, or may restart."""
         idle_after: str | None = None
         while not self.stopping.wait(_SIGNAL_CHECK_S):
             with self._lock:
-                # A pipeline is several commands, so one idle moment is not enough.
+                # A command that is on its way would be lost, so it waits for a lull.
                 latest = next(reversed(self._seen), "")
-                if self._restart_wanted and not self.busy and idle_after == latest:
+                idle = not (self.busy or self.kernels.in_a_pipeline)
+                if self._restart_wanted and idle and idle_after == latest:
                     self.stop(RESTART)
-                idle_after = None if self.busy else latest
+                idle_after = latest if idle else None
+
+    def close(self) -> None:
+        """End all that it has started."""
+        self.stop()
         self._sources.stop()
         self.kernels.end_all()
 
@@ -165,8 +171,8 @@ class Service:
         self.outboxes[RESULTS].put(message)
 
 
-def serve(home: Home, config: Config | None = None) -> int:
-    config = config or home.load()
+def serve(home: Home) -> int:
+    config = home.load()
     if not (config.team_lead_url or config.listen):
         raise RunnerError(
             f"{home.config} names no daemon to dial and no address to listen on. Paste the line "
@@ -178,18 +184,21 @@ def serve(home: Home, config: Config | None = None) -> int:
     service = Service(home, config)
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: service.stop())
-    try:
-        if config.listen:
-            Listener(service).start()
-        if config.team_lead_url:
-            Uplink(service, revoked=lambda: service.stop(REVOKED)).start()
-    except RunnerError as error:
-        logger.error("%s", error)
-        service.stop()
+    with contextlib.ExitStack() as stack:
+        stack.callback(service.close)
+        try:
+            if config.listen:
+                Listener(service).start()
+            if config.team_lead_url:
+                uplink = Uplink(service, revoked=lambda: service.stop(REVOKED))
+                uplink.start()
+                # First of all, so that the daemon refuses new work and does not lose it.
+                stack.callback(uplink.hang_up)
+        except RunnerError as error:
+            logger.error("%s", error)
+            raise
+        logger.info("Started, with kernels in %s.", service.kernels.folder)
         service.wait()
-        raise
-    logger.info("Started, with kernels in %s.", service.kernels.folder)
-    service.wait()
     logger.info("Stopped.")
     return service.exit_code
 

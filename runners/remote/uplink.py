@@ -35,10 +35,14 @@ class Uplink:
         # The same result must not be on its way twice, and then be removed twice.
         self._posting_results = threading.Lock()
         self._results, self._events, self._beats = (self._client() for _ in range(3))
+        self._stream = self._client(service.lease_s)
 
     def start(self) -> None:
         for work in (self._listen, self._beat, self._post_results, self._post_events):
             threading.Thread(target=self._persist, args=[work], daemon=True).start()
+
+    def hang_up(self) -> None:
+        self._stream.interrupt()
 
     def _client(self, timeout_s: float = 60) -> Daemon:
         client = self._service.daemon(timeout_s)
@@ -55,7 +59,7 @@ class Uplink:
             except (RunnerError, OSError, ValueError, LookupError) as error:
                 if time.monotonic() - started > pause_s + 1:
                     pause_s, last_problem = _FIRST_PAUSE_S, ""
-                if str(error) != last_problem:
+                if str(error) != last_problem and not self._service.stopping.is_set():
                     logger.warning("%s", error)
                 if isinstance(error, RefusedError) and error.status == HTTPStatus.GONE:
                     self._revoked()
@@ -70,7 +74,7 @@ class Uplink:
         # The daemon gives up on an earlier process's work once this one connects.
         while self._deliver_results():
             pass
-        client = self._client(service.lease_s)
+        client = self._stream
         try:
             client.post(ONLINE_PATH, service.description())
             with client.opened("GET", f"{STREAM_PATH}?instance={service.instance}") as stream:
