@@ -18,6 +18,7 @@ _ACTORS = {
     "api": "Token holder",
     "cockpit": "Link holder",
     "file": "An edited file",
+    "operator": "An operator",
 }
 _ENDINGS = {
     "clear": "It was cleared",
@@ -28,6 +29,13 @@ _ENDINGS = {
 _RISK_VERBS = {"handled": "Handled", "snoozed": "Snoozed", "open": "Reopened"}
 _FINDINGS = {"confirm": "was right", "correct": "had to be fixed", "retract": "was wrong"}
 _ANSWERS = {"accept": "a yes", "decline": "a no"}
+_SETTLINGS = {
+    "answered": "Answered a question",
+    "declined": "Said no to a question",
+    "dismissed": "Closed a popup",
+    "timed_out": "Got no answer in time to a question",
+    "lost": "Lost track of a question",
+}
 
 
 class Words(NamedTuple):
@@ -84,6 +92,15 @@ _PIPELINES = {
     "write_resolved": Words(
         "Unknown write resolved", "Resolved the unknown outcome of {subject}, run {runs}", "{note}"
     ),
+    "runner_result_late": Words(
+        "Late result", "Reported late on {part} of {subject}, which {ending}", "{summary}"
+    ),
+    "outcome_reported": Words(
+        "Outcome reported", "Reported work on {subject}, which {ending}{fixed}", "{reason}"
+    ),
+    "trigger_failed": Words(
+        "Triggered run failed", "Ran {subject} for an operator, without success", "{error}"
+    ),
 }
 _CALLS = {
     "code_ran": Words("Code run", "Ran code for {subject}, which {ending}"),
@@ -115,6 +132,12 @@ _CONNECTORS = {
     "notes_changed": Words("Notes changed", "Changed the notes of {subject}"),
     "panel_injected": Words("Panel added", "Added the panel {panel} to {subject}"),
     "panel_removed": Words("Panel removed", "Removed the panel {panel} from {subject}"),
+    "watcher_profile_changed": Words(
+        "Watcher profile changed", "Changed the watcher profile of {subject}"
+    ),
+    "watcher_profile_removed": Words(
+        "Watcher profile removed", "Removed the watcher profile of {subject}"
+    ),
 }
 _ACTIONS = {
     "action_staged": Words("Action staged", "Put an action in the tray{by_panel}", "{summary}"),
@@ -134,6 +157,36 @@ _WATCHERS = {
     "watcher_lost": Words("Watcher lost", "Stopped hearing from the watcher {subject}"),
     "watcher_returned": Words("Watcher back", "Brought the watcher {subject} back"),
     "watcher_forgotten": Words("Watcher forgotten", "Forgot the watcher {subject}"),
+}
+_RUNNERS = {
+    "enrolment_issued": Words("Enrolment code made", "Made a code to add a runner{for_profile}"),
+    "runner_enrolled": Words("Runner added", "Added the runner {subject}", "{hostname}"),
+    "runner_online": Words("Runner online", "Heard the runner {subject} connect"),
+    "runner_offline": Words("Runner offline", "Lost the connection to the runner {subject}"),
+    "runner_deployed": Words("Runner updated", "Sent build {build} to {subject}", "{detail}"),
+    "runner_revoked": Words("Runner revoked", "Revoked the runner {subject}"),
+    "file_uploaded": Words("File uploaded", "Took the file {name} from {subject}", "{size} bytes"),
+}
+_POPUPS = {
+    "popup_shown": Words("Popup shown", "Showed {popup} {shown_at}{subject}", "{title}"),
+    "popup_moved": Words(
+        "Popup moved here", "Moved {popup} from {subject} to the cockpit", "{reason}"
+    ),
+    "popup_settled": Words(
+        "Popup answered or ended", "{settled}{for_runner}{subject}", "{title} {problem}"
+    ),
+}
+_FOUND = Words("Pattern found", "Found the pattern {subject}", "{summary}")
+_PATTERNS = {
+    "pattern_observed": _FOUND,
+    "local_pattern_observed": _FOUND._replace(label="Pattern found on this machine"),
+    "pattern_aggregated": Words("Pattern suggested", "Was told of the pattern {subject}"),
+    "pattern_accepted": Words(
+        "Pattern accepted", "Accepted the pattern {subject}, as {intent_signature}"
+    ),
+    "pattern_dismissed": Words("Pattern dismissed", "Dismissed the pattern {subject}"),
+    "pattern_reopened": Words("Pattern reopened", "Reopened the pattern {subject}"),
+    "operator_message": Words("Operator's message", "Sent a message from {subject}", "{text}"),
 }
 _DAEMON = {
     "thresholds_changed": Words("Thresholds changed", "Changed the thresholds", "{thresholds}"),
@@ -162,6 +215,9 @@ _GROUPS = [
     ("Risks", _RISKS, "/sessions/risks?risk="),
     ("Deltas", _DELTAS, "/intents/"),
     ("Connectors", _CONNECTORS, "/connectors/"),
+    ("Runners", _RUNNERS, "/monitors/runners/"),
+    ("Popups", _POPUPS, "/monitors/runners/"),
+    ("Operators", _PATTERNS, ""),
     ("Action queue", _ACTIONS, ""),
     ("Watchers", _WATCHERS, ""),
     ("Settings and jobs", _DAEMON, ""),
@@ -212,6 +268,8 @@ class Telling:
             return cls(who, f"{event.kind.replace('_', ' ').capitalize()} ", event.subject, "")
         page = _PAGES.get(event.kind) if event.subject else ""
         link = f"{page}{quote(event.subject, safe='')}" if page else ""
+        if event.kind in _PATTERNS and "pattern_id" in event.data:
+            link = f"/monitors/patterns/{event.data['pattern_id']}"
         return cls(who, opening, event.subject, ending, detail.strip(), link)
 
     def __str__(self) -> str:
@@ -260,4 +318,10 @@ _DERIVED: dict[str, Callable[[Data], str]] = {
     "of": lambda d: " of " if d["subject"] else "",
     "finding": lambda d: _FINDINGS[d["outcome"]],
     "answer": lambda d: _ANSWERS.get(d["action"], "no answer"),
+    "for_profile": lambda d: f" as {d['profile']}" if d["profile"] else "",
+    "for_runner": lambda d: " for " if d["subject"] else "",
+    "popup": lambda d: "a message" if d["type"] in ("info", "toast") else "a question",
+    "shown_at": lambda d: f"in the cockpit{_Facts(d)['for_runner']}" if d["in_cockpit"] else "on ",
+    "settled": lambda d: _SETTLINGS[d["state"]],
+    "fixed": lambda d: " and needed a fix" if d["human_fix"] else "",
 }

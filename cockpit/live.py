@@ -19,6 +19,7 @@ from cockpit.stream import latest_event_id, read
 from journal.fanout import hub
 from pipelines.models import Run
 from plugin.models import Injection, ToolUse
+from runners.models.operators import OperatorEvent, Reaction
 
 logger = logging.getLogger(__name__)
 
@@ -28,12 +29,13 @@ _HEARTBEAT_S = 10.0
 _LOOK_S = 0.25
 _GATHER_S = 0.2
 _NEWEST = "SELECT " + ", ".join(
-    f"(SELECT MAX(id) FROM {model._meta.db_table})" for model in (Run, ToolUse, Injection)
+    f"(SELECT MAX(id) FROM {model._meta.db_table})"
+    for model in (Run, ToolUse, Injection, OperatorEvent, Reaction)
 )
 
 
 def activity_stamp() -> str:
-    """It changes with each run, tool call and injection, most of which leave no event."""
+    """It changes with each run, tool call, injection and operator event. Few leave an event."""
     with connection.cursor() as cursor:
         cursor.execute(_NEWEST)
         return "-".join(str(newest or 0) for newest in cursor.fetchone())

@@ -11,6 +11,8 @@ from pipelines.models import Run, RunOutcome, Version
 from plugin.models import Risk
 from policy import settings_file
 from policy.models import Transition
+from runners.models.operators import Pattern
+from runners.models.questions import Question
 
 MOST_OF_A_KIND = 5
 
@@ -19,10 +21,12 @@ MOST_OF_A_KIND = 5
 class Needs:
     """The newest few of each kind."""
 
+    questions: list[Question]
     unknown_writes: list[Run]
     risks: list[Risk]
     versions: list[Version]
     demotions: list[Transition]
+    patterns: list[Pattern]
     dead_jobs: list[Job]
     # Files with a mistake.
     problems: list[str]
@@ -47,20 +51,25 @@ def needs() -> Needs:
     # A suspended version is listed already, with the same cause.
     suspended = held.exclude(suspended_reason="").values("intent")
     demoted = Transition.objects.filter(unseen=True).exclude(intent__in=suspended)
+    asked, new = Question.objects.for_cockpit(), Pattern.objects.undecided().whole()
     dead = Job.objects.filter(state=JobState.DEAD)
     problems = [*filter(None, [settings_file.take_up()]), *file_scan.latest().problems]
     kinds: dict[str, QuerySet[Model]] = {
+        "questions": asked,
         "unknown_writes": lost,
         "risks": risks,
         "versions": held,
         "demotions": demoted,
+        "patterns": new,
         "dead_jobs": dead,
     }
     return Needs(
+        list(asked.most_pressing()[:MOST_OF_A_KIND]),
         list(lost.select_related("intent").order_by("-pk")[:MOST_OF_A_KIND]),
         list(risks.order_by("-pk")[:MOST_OF_A_KIND]),
         list(held.select_related("intent").order_by("-pk")[:MOST_OF_A_KIND]),
         list(demoted.select_related("intent").order_by("-pk")[:MOST_OF_A_KIND]),
+        list(new.defer("evidence").order_by("-pk")[:MOST_OF_A_KIND]),
         list(dead.order_by("-pk")[:MOST_OF_A_KIND]),
         problems[:MOST_OF_A_KIND],
         {kind: found.count() for kind, found in kinds.items()} | {"problems": len(problems)},

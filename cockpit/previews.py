@@ -27,7 +27,7 @@ class Preview:
 
 def new_conversation(folder: str) -> Conversation:
     try:
-        Caller("", Path(folder)).place()
+        Caller("", Path(folder)).here()
     except InvalidInputError:
         raise InvalidInputError(
             f"There is no folder {folder[:300]!r}. Give its full path."

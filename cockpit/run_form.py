@@ -4,6 +4,7 @@ import contextlib
 import json
 import uuid
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,9 @@ from django.http import QueryDict
 from pydantic import TypeAdapter, ValidationError
 
 from pipelines.arguments import PREVIOUS_RESULT, Values
+from pipelines.models import Version
 from pipelines.plans import Plan
+from runners.models import Runner
 
 _PREFIX = "arg."
 _VALUES: TypeAdapter[dict[str, Any]] = TypeAdapter(Values)
@@ -33,12 +36,30 @@ def fingerprint(plan: Plan) -> str:
     return " ".join([*(str(leaf.version) for leaf in plan.leaves()), "write" * bool(plan.change)])
 
 
+@dataclass(frozen=True)
+class Home:
+    """The project or the runner profile that a version belongs to. A portable one has neither."""
+
+    folder: str = ""
+    profile: str = ""
+
+    @classmethod
+    def of(cls, version: Version) -> "Home":
+        return cls(profile=version.profile) if version.on_runner else cls(version.folder)
+
+    def __str__(self) -> str:
+        return self.folder or self.profile
+
+    def __bool__(self) -> bool:
+        return bool(str(self))
+
+
 class RunForm(forms.Form):
     """Once it is valid, `arguments` is what the pipeline gets."""
 
-    def __init__(self, plan: Plan, folder: str, data: QueryDict | None = None) -> None:
+    def __init__(self, plan: Plan, home: Home, data: QueryDict | None = None) -> None:
         super().__init__(data, auto_id=f"run-{plan.version.pk if plan.version else 0}-%s")
-        self.plan, self.folder = plan, folder
+        self.plan, self.home = plan, home
         self.arguments: dict[str, Any] = {}
         self.shown = fingerprint(plan)
         # A form that is sent twice writes once.
@@ -61,11 +82,18 @@ class RunForm(forms.Form):
                 help_text='A JSON object, such as {"region": "east"}',
                 widget=forms.Textarea({"rows": 2}),
             )
-        if not folder:
+        if not home:
             self.fields["project"] = forms.CharField(
                 label="Project folder",
                 initial=str(settings.EMERGE_DEFAULT_PROJECT),
                 help_text="It runs in any project.",
+            )
+        if not home and Runner.objects.in_service().exists():
+            self.fields["machine"] = forms.CharField(
+                label="Runner (optional)",
+                required=False,
+                max_length=64,
+                help_text="A profile or a runner id, to run it there.",
             )
 
     def clean_project(self) -> str:

@@ -32,6 +32,7 @@ SCREENS = [
     ("/intents", "Intents"),
     ("/sessions", "Sessions"),
     ("/connectors", "Connectors"),
+    ("/monitors", "Monitors"),
     ("/queue", "Action queue"),
     ("/watchers", "Watchers"),
     ("/audit", "Audit"),

@@ -20,6 +20,7 @@ from policy import thresholds
 from policy.lifecycle import Stage
 from policy.models import Intent
 from policy.signatures import Signature
+from runners.models import LateResult
 
 _RUNS, _SPANS, _MOVES, _VERSIONS, _UNKNOWN = 10, 5, 10, 8, 10
 # How much of a version's source and YAML its intent's page shows. Its own page shows all.
@@ -92,7 +93,7 @@ def intent(request: HttpRequest, name: str) -> Context:
         "parents": list(
             found.part_of.values_list("composite__signature", flat=True).distinct()[:20]
         ),
-        "unknown": list(found.runs.filter(outcome=RunOutcome.UNKNOWN).order_by("pk")[:_UNKNOWN]),
+        "unknown": _unknown(found),
         "review": Review.of(current[0], _EXCERPT) if current else None,
         "page": listed.get_page(request.GET.get("page")),
         "run_forms": run_forms(found, current),
@@ -100,6 +101,14 @@ def intent(request: HttpRequest, name: str) -> Context:
         "moves": list(found.transitions.order_by("-pk")[:_MOVES]),
         **_runs(found, request.GET.get("before", "")),
     }
+
+
+def _unknown(intent: Intent) -> list[tuple[Run, LateResult | None]]:
+    """Each with the last that its runner has reported of it since."""
+    runs = list(intent.runs.filter(outcome=RunOutcome.UNKNOWN).order_by("pk")[:_UNKNOWN])
+    late = LateResult.objects.filter(run_id__in=[run.pk for run in runs if run.runner])
+    latest = {result.run_id: result for result in late.select_related("runner").order_by("pk")}
+    return [(run, latest.get(run.pk)) for run in runs]
 
 
 def _progress(intent: Intent) -> dict[str, int] | None:
@@ -129,7 +138,8 @@ def run(request: HttpRequest, run_id: int) -> Context:
     found = Run.objects.select_related("intent", "version").filter(pk=run_id).first()
     if found is None:
         raise NotFoundError(f"There is no run {run_id}.")
-    return {"run": found}
+    late = LateResult.objects.filter(run_id=run_id).select_related("runner").order_by("pk")
+    return {"run": found, "late_results": list(late[:_UNKNOWN])}
 
 
 urlpatterns = [

@@ -35,6 +35,10 @@ PAGES = [
     "/sessions/context?session_id=s0&prompt=task",
     "/connectors",
     "/connectors/c0",
+    "/monitors",
+    "/monitors/runners/r0",
+    "/monitors/patterns",
+    "/monitors/events",
     "/queue",
     "/watchers",
     "/audit",
@@ -42,6 +46,7 @@ PAGES = [
     "/settings",
 ]
 # A session for every four intents, each with a stretch of the runs. The pages show the oldest.
+# A runner for every ten, and a page of them at least.
 _SESSIONS = """
 import os
 from django.db import transaction
@@ -50,6 +55,8 @@ from cockpit.models import SessionSummary
 from pipelines.models import Run, Span
 from plugin import conversations
 from plugin.models import Delta, Injection, Risk, ToolUse
+from runners.models import Runner
+from runners.models.operators import OperatorEvent, Pattern
 
 with transaction.atomic():
     for n in range(count // 4):
@@ -79,6 +86,18 @@ with transaction.atomic():
         Injection.objects.create(event="UserPromptSubmit", text="Emerge connectors: c0", **who)
         handled = None if n < 20 else timezone.now()
         Risk.objects.create(session=name, text="It failed", handled_at=handled)
+
+    for n in range(max(count // 10, 25)):
+        name, at = f"r{n}", {"ts_ms": 10**12 + n, "received_ms": 10**12 + n}
+        Runner.objects.create(name=name, profile=name, tags=["cad", "gpu"], version="1.0.0")
+        OperatorEvent.objects.bulk_create(
+            OperatorEvent(identity=f"{name}-{k}", profile=name, app="cad", event_type="save", **at)
+            for k in range(40)
+        )
+        Pattern.objects.create(
+            key=name, detector="frequency", name="cad.save", app="cad", steps=["save"],
+            profile=name, occurrences=3, first_ms=0, last_ms=0, intent_signature="cad.write.save",
+        )
 """
 
 

@@ -16,6 +16,7 @@ from tests.daemon import REPOSITORY
 pytestmark = pytest.mark.django_db
 
 PACKAGES = ["cockpit", "connectors", "emerge_site", "journal", "pipelines", "plugin", "policy"]
+PACKAGES += ["runners"]
 
 
 def found(client, **search):
@@ -25,6 +26,7 @@ def found(client, **search):
 def recorded_kinds():
     """Each text that the source gives as a kind, directly or through a helper."""
     position = {"events.record": 0, "_record": 0, "_log": 0, "_set_state": 2, "_finish": 2}
+    position |= {"_announce": 0}
     for package in PACKAGES:
         for file in (REPOSITORY / package).rglob("*.py"):
             if "events.record(" not in (source := file.read_text()):
@@ -39,7 +41,7 @@ def recorded_kinds():
 def test_every_kind_of_event_has_its_plain_words():
     kinds = set(recorded_kinds())
 
-    assert {"version_suspended", "user_added", "job_dead"} < kinds
+    assert {"version_suspended", "user_added", "job_dead", "pattern_observed"} < kinds
     assert kinds - KINDS.keys() == set()
 
 

@@ -1,8 +1,11 @@
 """A page costs the same queries, and stays light, however much there is to show."""
 
+from datetime import timedelta
+
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
 
 from journal.models import Job
 from pipelines.models import Run, Span, SpanCall, Version
@@ -11,7 +14,9 @@ from plugin.models import Injection, ToolUse
 from policy import registry
 from policy.lifecycle import Outcome, Stage
 from policy.signatures import Signature
-from runners.models import Session
+from runners.models import Runner, Session
+from runners.models.operators import OperatorEvent, Pattern, Reaction
+from runners.models.questions import Question
 from tests.daemon import REPOSITORY
 
 pytestmark = pytest.mark.django_db
@@ -52,6 +57,38 @@ def add(numbers):
             )
         for session in ("first", f"s{number}"):
             add_to_session(session, number)
+        add_to_monitors(number)
+
+
+def add_to_monitors(number):
+    """A runner, and more of everything for the first one."""
+    tags = [f"{n:064}" for n in range(100)]
+    Runner.objects.create(name=f"r{number}", profile=f"p{number}", tags=tags, hostname=HEAVY[:255])
+    first, name, given = Runner.objects.first(), f"n{number}", {"a": HEAVY}
+    first.late_results.create(command_id=name, part="run_write", ok=True, summary=HEAVY[:2000])
+    asked = {"title": HEAVY[:200], "body": HEAVY[:600], "options": [HEAVY[:200]] * 12}
+    due = timezone.now() + timedelta(hours=1)
+    Question.objects.create(
+        popup_id=name, runner=first, in_cockpit=True, type="choice", due=due, **asked
+    )
+    times = {"ts_ms": number + 10**12, "received_ms": 0}
+    event = OperatorEvent.objects.create(identity=name, profile="p0", payload=given, **times)
+    Pattern.objects.create(
+        key=name,
+        detector="sequence",
+        name=HEAVY,
+        steps=[HEAVY[:100]] * 8,
+        profile="p0",
+        occurrences=3,
+        first_ms=0,
+        last_ms=0,
+        event_ids=[event.pk],
+        evidence=[event.fields()] * 12,
+        state=["observed", "accepted"][number % 2],
+        intent_signature="shop.read.first",
+    )
+    done = {"intent_signature": "shop.read.first", "state": "failed", "detail": HEAVY[:1000]}
+    Reaction.objects.create(event_id=event.pk, profile="p0", args=given, **done)
 
 
 def add_to_session(session, number):
@@ -82,6 +119,11 @@ ADDRESSES = [
     *(f"/sessions/{tab}?session_id=first" for tab in ["summary", *TABS]),
     "/sessions/spans/{span}",
     "/sessions/spans/calls/{call}",
+    "/monitors",
+    "/monitors?q=p&show=offline",
+    *(f"/monitors/{tab}" for tab in ["patterns", "events", "reactions", "add", "runners/r0"]),
+    "/monitors/patterns/{pattern}",
+    "/monitors/questions/n0",
 ]
 
 
@@ -91,6 +133,7 @@ def test_a_page_makes_a_fixed_number_of_queries_and_weighs_under_150_kb(client):
             version=Version.objects.last().pk,
             run=Run.objects.last().pk,
             span=Span.objects.first(),
+            pattern=Pattern.objects.first().pk,
             call=SpanCall.objects.last().pk,
         )
         with CaptureQueriesContext(connection) as asked:

@@ -2,13 +2,13 @@
 
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 from tests.agent import Agent
 from tests.daemon import PATIENCE_S, wait_until
+from tests.mcp_endpoint import wire
 from tests.runner import DirectRunner, Runner
 from tests.runners.screen import Screen
 
@@ -205,11 +205,11 @@ def test_a_secret_in_an_answer_reaches_the_asker_and_is_not_kept(daemon, ask):
     assert not any(secret.encode() in f.read_bytes() for f in daemon.home.glob("*.sqlite3*"))
 
 
-def test_no_question_stays_open_across_a_crash_of_the_daemon(start_daemon, ask):
+def test_no_question_stays_open_across_a_crash_of_the_daemon(start_daemon):
     daemon = start_daemon()
-    # The client gives up its session when the daemon hangs up on it.
-    with suppress(ExceptionGroup), Agent(daemon) as asker:
-        ask("local", asker, type="confirm")
+    with ThreadPoolExecutor() as threads:
+        spec = {"type": "confirm", "title": "Pay?"}
+        threads.submit(wire.call, daemon, "runner_notify", runner_profile="local", ui_spec=spec)
         question = open_question(daemon)
         daemon.kill()
     daemon.start()

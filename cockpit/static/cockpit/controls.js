@@ -56,6 +56,24 @@ document.addEventListener("click", (event) => {
   notice?.replaceWith(Object.assign(document.createElement("div"), { id: notice.id, hidden: true }));
 });
 
+document.addEventListener("click", async (event) => {
+  const source = document.getElementById(event.target.dataset?.copy ?? "");
+  if (!source) return;
+  getSelection().selectAllChildren(source);
+  // A page that came by plain HTTP from another machine has no navigator.clipboard.
+  const copied = await navigator.clipboard?.writeText(source.textContent).then(() => true, () => false);
+  if (copied || document.execCommand("copy")) toast("Copied.", "good");
+  else toast("The browser would not copy it. It is selected, so copy it yourself.");
+});
+
+// A reply that cannot be fetched again names the address at which the page follows what comes of it.
+document.addEventListener("htmx:afterSwap", (event) => {
+  const address = event.target.dataset?.address;
+  if (!address) return;
+  history.replaceState(null, "", address);
+  document.dispatchEvent(new Event("emerge:changed"));
+});
+
 // A filter goes into the address as it is typed or chosen, and the page follows the address.
 for (const kind of ["input", "submit"]) {
   document.addEventListener(kind, (event) => {
