@@ -30,6 +30,7 @@ class Scan:
 _scanning = threading.Lock()
 _due = 0.0
 _last = Scan()
+_in_pipelines: list[str] = []
 
 
 def latest() -> Scan:
@@ -40,13 +41,15 @@ def latest() -> Scan:
 
 
 def _scan() -> None:
-    global _due, _last
+    global _due, _last, _in_pipelines
     started = time.thread_time()
     stamp = _stamp()
     pause = max((time.thread_time() - started) * _SHARE, _SHORTEST_PAUSE_S)
     try:
         if stamp != _last.stamp:
-            _last = Scan(stamp, [*edits.take_up_all(), *watching.problems()])
+            _in_pipelines = edits.take_up_all()
+        # A followed source's trouble comes and goes while no file here changes.
+        _last = Scan(stamp, [*_in_pipelines, *watching.problems()])
     except Exception:
         logger.exception("The connectors' folders could not be read")
         _last = Scan(stamp, _last.problems)

@@ -22,8 +22,12 @@ LONGEST_SEQUENCE = 30
 # A step belongs to a sequence if it came next in this share of the latest rounds.
 _AGREEMENT, _ROUNDS = 0.75, 16
 MOST_EVIDENCE = 12
-_MOST_REPEATS = 100
 
+# Each event asks these, and the ORM would take longer to build them than the database to answer.
+_REPEATS = """
+SELECT * FROM runners_repeat WHERE app = %s AND event_type = %s AND minute BETWEEN %s AND %s
+AND first_ms >= %s AND second_ms <= %s AND machine != %s ORDER BY minute DESC LIMIT 50
+"""
 _WINDOW = """
 SELECT ts_ms, id, event_type, layer, session_id FROM runners_operatorevent
 WHERE machine = %s AND app = %s AND counted = %s AND ts_ms BETWEEN %s AND %s
@@ -72,7 +76,6 @@ def _windows(event: OperatorEvent) -> Iterator[list[Seen]]:
 
 
 def _between(event: OperatorEvent, start: int, end: int, order: str, most: int) -> list[Seen]:
-    # Each event asks this twice, and the ORM would take longer than the database.
     with connection.cursor() as cursor:
         cursor.execute(
             _WINDOW.format(order=order), [event.machine, event.app, True, start, end, most]
@@ -121,15 +124,11 @@ def _cross_machine(event: OperatorEvent, window: list[Seen]) -> Finding | None:
         unique_fields=["app", "event_type", "minute", "machine"],
         update_fields=["first_ms", "second_ms", "event_ids"],
     )
-    nearby = Repeat.objects.filter(
-        app=event.app,
-        event_type=step,
-        minute__range=(own.minute - WINDOW_MINUTES, own.minute + WINDOW_MINUTES),
-        # All four events lie within one window.
-        first_ms__gte=second.ts_ms - WINDOW_MS,
-        second_ms__lte=first.ts_ms + WINDOW_MS,
-    ).exclude(machine=event.machine)
-    others = {r.machine: r for r in reversed(nearby.order_by("-minute")[:_MOST_REPEATS])}.values()
+    minutes = [own.minute - WINDOW_MINUTES, own.minute + WINDOW_MINUTES]
+    # All four events lie within one window.
+    times = [second.ts_ms - WINDOW_MS, first.ts_ms + WINDOW_MS]
+    nearby = Repeat.objects.raw(_REPEATS, [event.app, step, *minutes, *times, event.machine])
+    others = {repeat.machine: repeat for repeat in reversed(list(nearby))}.values()
     if not others:
         return None
     return Finding(

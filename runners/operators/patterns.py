@@ -35,7 +35,9 @@ def action_at(stage: str) -> str:
 
 def note(event: OperatorEvent, finding: Finding) -> Pattern:
     """Count a finding towards its pattern, which is announced if it is new."""
-    pattern = Pattern.objects.filter(key=_key(event, finding)).first()
+    # Most events ask this, and the ORM takes longer to build the query than the database to run it.
+    query = "SELECT * FROM runners_pattern WHERE key = %s"
+    pattern = next(iter(Pattern.objects.raw(query, [_key(event, finding)])), None)
     if pattern is None and finding.detector == Detector.SEQUENCE:
         pattern = _same_sequence(event, finding)
     if pattern is None:

@@ -139,7 +139,7 @@ class WatcherProfile(_Part):
     def _own_intents(self) -> Self:
         for hint in self.intent_hints:
             if not hint.intent.startswith(f"{self.connector}."):
-                raise ValueError(f"intent_hints: {hint.intent} is no intent of {self.connector}")
+                raise ValueError(f"intent_hints: {hint.intent} is no intent of {self.connector!r}")
         return self
 
     def sent_to(self, runner_profile: str) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from .home import Home, RunnerError
 DROPPED = "[REDACTED:dropped]"
 # The first of these that a line has says what happened.
 _NAMES_OF_TYPE = ("event_type", "event", "action")
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 _BESIDE_PAYLOAD = ("session_id", "session_role")
 # What an event is judged by, which no profile can drop.
 _OWN_FIELDS = (
@@ -44,6 +45,7 @@ def saved_profiles(home: Home) -> list[dict[str, Any]]:
 
 def event_of(profile: Profile, source: Mapping[str, Any], line: str) -> dict[str, Any] | None:
     """The event that a line of a source stands for. None if the parser passes over it."""
+    line = _COLOUR.sub("", line).rstrip(" ")
     if pattern := profile["pattern"]:
         if not (found := re.search(pattern, line)):
             return None

@@ -36,6 +36,8 @@ class _Follower:
         # An edit of the parser changes these, and leaves the source running.
         self.profile, self.source = profile, source
         self.problem = ""
+        # How many lines the parser has passed over, until it matches one.
+        self._unmatched: int | None = 0
         self._emit = emit
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="source", daemon=True)
@@ -49,6 +51,13 @@ class _Follower:
     def join(self) -> None:
         self._thread.join(_LONGEST_END_S)
 
+    def problems(self) -> list[str]:
+        found = [self.problem] if self.problem else []
+        if count := self._unmatched:
+            name = self.source["path"] or self.source["run"][:100]
+            found.append(f"The parser has matched no line of `{name}` yet, out of {count}.")
+        return [f"{self.profile['connector']}: {problem}" for problem in found]
+
     def _run(self) -> None:
         raise NotImplementedError
 
@@ -60,7 +69,10 @@ class _Follower:
         except RecursionError:
             return
         if event:
+            self._unmatched = None
             self._emit({**event, **known})
+        elif self._unmatched is not None:
+            self._unmatched += 1
 
 
 class _File(_Follower):
@@ -153,16 +165,19 @@ class _Command(_Follower):
         listener = threading.Thread(target=self._note_complaints, args=[keeper.stderr], daemon=True)
         listener.start()
         try:
-            if not self._stopping.is_set():
-                self._read(keeper.stdout)
+            unfinished = [] if self._stopping.is_set() else self._read(keeper.stdout)
         finally:
             keeper.stdin.close()
             keeper.stdout.close()
             keeper.wait()
+        # A command that was cut short may have left half a line.
+        for text in unfinished if keeper.returncode == 0 else ():
+            self._tell(text)
         listener.join(_LONGEST_END_S)
         return keeper.returncode
 
-    def _read(self, output: IO[bytes]) -> None:
+    def _read(self, output: IO[bytes]) -> list[str]:
+        """Until it ends. Gives the last line, if that has no line break."""
         splitter, pending, midline = None, b"", False
         while data := output.read(_CHUNK):
             splitter = splitter or Splitter(self.source["encoding"], data)
@@ -173,6 +188,8 @@ class _Command(_Follower):
             pending, midline = pending[used:], midline and not used
             if len(pending) > 4 * LONGEST_LINE:
                 pending, midline = pending[len(pending) - len(pending) % splitter.width :], True
+        last = splitter.lines(pending + splitter.newline, skip_first=midline) if splitter else ()
+        return [text for _, text in last]
 
     def _note_complaints(self, errors: IO[bytes]) -> None:
         with errors:
@@ -219,8 +236,7 @@ class Sources:
             logger.info("Following %d sources", len(self._followers))
 
     def problems(self) -> list[str]:
-        troubled = [follower for follower in list(self._followers.values()) if follower.problem]
-        found = [f"{follower.profile['connector']}: {follower.problem}" for follower in troubled]
+        found = [text for each in list(self._followers.values()) for text in each.problems()]
         return [*filter(None, [self._problem]), *found]
 
     def stop(self) -> None:

@@ -45,7 +45,8 @@ class Splitter:
         named = {"utf-16": "utf-16-le", "utf-8-sig": "utf-8"}.get(named, named)
         self._encoding = next((e for mark, e in _MARKS.items() if start.startswith(mark)), named)
         self._ends = [end.encode(self._encoding) for end in "\n\r"]
-        self.width = len(self._ends[0])
+        self.newline = self._ends[0]
+        self.width = len(self.newline)
         self.overlong = 0
 
     def whole(self, data: bytes) -> int:

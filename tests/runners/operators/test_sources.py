@@ -105,6 +105,17 @@ def test_a_mistake_in_a_profile_is_named_and_the_last_good_one_stays(desk, chang
     assert desk.problems() == []
 
 
+def test_a_commands_lines_arrive_clean_and_its_trouble_is_shown(desk):
+    printing = {"type": "command", "run": r"printf 'paid \033[1m7\033[0m  \r\npaid 8'"}
+    failing = {"type": "command", "run": "echo unlike; echo no licence >&2; exit 3"}
+    desk.watch(printing, failing, runners="local", parser={"pattern": "(?P<event>paid) (?P<n>.+)"})
+    wait_until(lambda: len(desk.events()) >= 2)
+    assert [event["payload"]["n"] for event in desk.events()[:2]] == ["7", "8"]
+    causes = ("ended with code 3", "no licence", "matched no line")
+    wait_until(lambda: all(cause in " ".join(desk.problems()) for cause in causes))
+    (desk.folder / "watcher_profile.yaml").unlink()
+
+
 def is_alive(pid):
     try:
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
