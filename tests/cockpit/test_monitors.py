@@ -68,7 +68,9 @@ def test_a_runner_is_updated_and_revoked_from_its_page(page, complaints, daemon,
 
         press(page.locator("main"), "Update")
         confirm(page, "Update")
-        expect(page.locator("#facts")).not_to_contain_text("Out of date")
+        expect(page.locator("#toasts")).to_contain_text("the new build")
+        expect(page.locator("#facts")).to_contain_text("Up to date")
+        expect(page.locator("#update")).to_have_count(0)
         press(page.locator("main"), "Revoke")
         confirm(page, "Revoke")
 

@@ -74,6 +74,8 @@ function morphInto(fresh) {
   Idiomorph.morph(page, fresh.getElementById("page"), {
     callbacks: {
       beforeNodeMorphed: (node, freshNode) => !isLeftAlone(node, freshNode),
+      // A button that left the page before its reply came could not show the reply's toast.
+      beforeNodeRemoved: (node) => !node.matches?.("button.htmx-request, :has(button.htmx-request)"),
       // A <details> that has only just been added takes the server's word.
       beforeAttributeUpdated: (name, node) => !(name === "open" && node.matches("details") && node.firstChild),
     },
