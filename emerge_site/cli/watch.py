@@ -26,8 +26,20 @@ def _a_name(ctx: click.Context, option: click.Parameter, value: str | None) -> s
 @click.option("--all", "everything", is_flag=True, help="Every event, each single call too.")
 @click.option("--name", metavar="NAME", callback=_a_name, help="Keep a place in the log as this.")
 @click.option("--actions-only", is_flag=True, help="No news, and no exit on trouble.")
+@click.option(
+    "--once",
+    "once_s",
+    metavar="SECONDS",
+    type=click.IntRange(1, 86_400),
+    help="End after the first lines, or after this long with none.",
+)
 def watch(
-    local: bool, runner_profile: str | None, everything: bool, name: str | None, actions_only: bool
+    local: bool,
+    runner_profile: str | None,
+    everything: bool,
+    name: str | None,
+    actions_only: bool,
+    once_s: int | None,
 ) -> None:
     """Print queued actions and news for the agent, one line of JSON each, until stopped."""
     if local and runner_profile:
@@ -39,7 +51,7 @@ def watch(
         target = audiences.runner_target(runner_profile)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
-    Watcher(target, name=name, everything=everything, actions_only=actions_only).run()
+    Watcher(target, name=name, everything=everything, actions_only=actions_only).run(once_s)
 
 
 @click.command("action-show")

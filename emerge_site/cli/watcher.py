@@ -6,6 +6,7 @@ whose reader is slow stays alive, and keeps the action that it is in the middle 
 
 import itertools
 import json
+import math
 import os
 import secrets
 import select
@@ -32,6 +33,8 @@ _RETRY_S = 0.5
 _SILENCE_S = 45.0
 _GOODBYE_S = 5.0
 _SHORTEST_PAUSE_S = 0.1
+# With --once, lines that come this soon after the first are printed with it.
+_LINGER_S = 0.5
 _OUTAGES = (NotRunningError, NoAnswerError, OSError, HTTPException)
 
 
@@ -55,13 +58,16 @@ class Watcher:
         self._unacknowledged: list[str] = []
         self._interval_s = _RETRY_S
         self._progress, self._ending = threading.Event(), threading.Event()
+        self._deadline = math.inf
 
-    def run(self) -> None:
+    def run(self, once_s: float | None = None) -> None:
         """Until interrupted. A daemon that is away is waited for: an exit would wake the agent."""
+        if once_s:
+            self._deadline = time.monotonic() + once_s
         with ExitStack() as held, suppress(KeyboardInterrupt):
             threading.Thread(target=_end_with_the_reader, args=[self._ending], daemon=True).start()
             told = claimed = False
-            while True:
+            while told or self._left_s() > 0:
                 try:
                     self._client = client = DaemonClient.find()
                     if not claimed:
@@ -79,10 +85,23 @@ class Watcher:
                 except (EmergeError, *_OUTAGES) as error:
                     if not (self._actions_only or isinstance(error, _OUTAGES)):
                         raise
+                    if self._left_s() <= 0:
+                        if told:
+                            raise EmergeError(f"Emerge could not be watched. {error}") from None
+                        return
                     if not told:
                         say(f"Waiting for Emerge. {error}", err=True)
                     told = True
                     time.sleep(_RETRY_S)
+
+    def _left_s(self) -> float:
+        return self._deadline - time.monotonic()
+
+    def _count_line(self) -> None:
+        self._delivered += 1
+        self._progress.set()
+        if self._deadline < math.inf:
+            self._deadline = min(self._deadline, time.monotonic() + _LINGER_S)
 
     def _claim_name(self, home: Home, held: ExitStack) -> None:
         """The system frees the lock however a process ends, so a restart gets the same name."""
@@ -117,8 +136,8 @@ class Watcher:
             ours = audiences.target_of(kind, event["data"]) == self._target
             if ours and not self._actions_only and (self._everything or kind in audiences.NEWS):
                 _print(as_line({"type": kind, **event}))
-                self._position, self._delivered = event["id"], self._delivered + 1
-                self._progress.set()
+                self._position = event["id"]
+                self._count_line()
             self._position = event["id"]
             if kind in audiences.CUES:
                 self._hand_over_actions()
@@ -130,10 +149,13 @@ class Watcher:
         with closing(HTTPConnection(address.host, address.port, timeout=_SILENCE_S)) as connection:
             headers = {"Authorization": f"Bearer {token}", "Last-Event-ID": str(self._position)}
             connection.request("GET", "/api/events", headers=headers)
-            response = connection.getresponse()
+            socket, response = connection.sock, connection.getresponse()
             if response.status != 200:
                 raise NoAnswerError(f"Its event stream answered with {response.status}.")
-            for line in response:
+            while (left_s := self._left_s()) > 0:
+                socket.settimeout(min(left_s, _SILENCE_S))
+                if not (line := response.readline()):
+                    return
                 # A line that the daemon's death cut short comes again.
                 if line.startswith(b"data:") and line.endswith(b"\n"):
                     yield json.loads(line.removeprefix(b"data:"))
@@ -148,8 +170,7 @@ class Watcher:
             told = held if self._actions_only else held[:1]
             _print(for_monitor(told) if self._actions_only else as_line(submission(told)))
             self._unacknowledged += [action["action_id"] for action in told]
-            self._delivered += 1
-            self._progress.set()
+            self._count_line()
             self._acknowledge()
 
     def _take(self) -> list[dict[str, Any]]:

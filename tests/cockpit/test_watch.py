@@ -89,6 +89,26 @@ def test_local_and_runner_watchers_print_only_their_own_events(daemon):
     assert daemon.cli("watch", "--runner-profile", "../x").returncode == 2
 
 
+def test_a_watcher_for_once_ends_with_the_news_since_the_last_one_or_with_none(start_daemon):
+    daemon = start_daemon()
+
+    def once(seconds):
+        return daemon.cli("watch", "--once", str(seconds))
+
+    quiet = once(1)
+    news = [make_news(Connector(daemon)) for _ in range(2)]
+    told, again = once(3600), once(1)
+    daemon.stop()
+    away = once(1)
+
+    assert [(each.returncode, each.stdout, each.stderr) for each in (quiet, again)] == [
+        (0, "", "")
+    ] * 2
+    lines = map(json.loads, told.stdout.splitlines())
+    assert [(line["type"], line["subject"]) for line in lines] == news
+    assert (away.returncode, "could not be watched" in away.stderr) == (1, True)
+
+
 def test_nothing_is_lost_or_doubled_across_restarts_and_a_death_is_noticed(start_daemon):
     daemon = start_daemon(EMERGE_WATCHER_STALE_S=3, EMERGE_STREAM_LIFETIME_S=1)
     shops = [Connector(daemon) for _ in range(3)]

@@ -83,7 +83,7 @@ class Product:
         ]
 
     def _tools(self, text):
-        for name in re.findall(r"\b(?:icc_|mcp__\w*emerge)\w+", text):
+        for name in re.findall(r"\b(?:icc_|runner_noti|mcp__\w*emerge)\w+", text):
             if name.removeprefix(TOOL_PREFIX) not in self.tools:
                 yield name
 

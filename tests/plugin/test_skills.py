@@ -5,8 +5,10 @@ import re
 
 from tests.plugin.claude import SERVER, TOOL_PREFIX, bash, call, emerge, subagent
 from tests.plugin.test_names import AGENTS, BUNDLE, COMMANDS, SKILLS, front_matter
+from tests.runners.operators.desk import Desk
 
 ONLY_LOOK = {"connectors", "explain", "intents", "status", "thresholds"}
+ONLY_LOOK |= {"patterns", "runner-logs", "runner-status"}
 UNLEARNABLE = "__result = eval('[1]') and [{'n': __args['n']}]"
 PIPELINE = """
 def run_read(metadata, args):
@@ -88,6 +90,31 @@ def test_the_writer_agent_turns_a_job_into_a_pipeline(new_claude, daemon, agent)
     assert signature in jobs.text
     assert verdict.json["verdict"] == "pending"
     assert not {"Bash", "Write", f"{TOOL_PREFIX}icc_exec"} & set(jobs.request.tools)
+
+
+def test_the_watcher_agent_hears_of_a_pattern_and_reads_its_evidence(new_claude, daemon):
+    desk = Desk(daemon)
+    machine = desk.machine()
+    told = re.search(
+        "`(emerge watch --runner-profile .*?)`", AGENTS["operator-watcher"].read_text()
+    )
+    daemon.cli("watch", "--runner-profile", machine["runner_profile"], "--once", "1")
+    for _ in range(3):
+        desk.send(machine, desk.event("export", payload={"file": "plan.dwg"})).raise_for_status()
+
+    def watcher():
+        heard = yield bash(told[1].replace("PROFILE", machine["runner_profile"]))
+        yield bash(f"emerge patterns {heard.json['data']['pattern_id']}")
+
+    session = new_claude(daemon).run(
+        f"/emerge:monitor {machine['runner_profile']}",
+        [subagent("Watch them.", "emerge:operator-watcher")],
+        subagents={"Watch them.": watcher},
+    )
+
+    heard, shown = session.results[:2]
+    assert (heard.json["type"], bool(heard.request.agent)) == ("pattern_observed", True)
+    assert "plan.dwg" in shown.text
 
 
 def test_explain_shows_why_an_intent_stands_where_it_does(agent, daemon):
