@@ -1,4 +1,4 @@
-"""What an operator event costs, with little history and with much. docs/operators.md has more."""
+"""What an operator event costs, with little history and with much."""
 
 import random
 import statistics
