@@ -5,14 +5,26 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from journal.errors import ConflictError
-from pipelines import crystallizer, definitions, edits, flaws, gate, learning, plans, versions
+from pipelines import (
+    crystallizer,
+    definitions,
+    edits,
+    flaws,
+    gate,
+    learning,
+    plans,
+    synthesis,
+    versions,
+)
 from pipelines.definitions import Definition, Text
 from pipelines.models import Origin, Version, VersionState
 from pipelines.recording import sample_of
 from pipelines.running import Call
 from pipelines.yaml_text import dump_metadata
 from policy import registry
+from policy.models import Intent
 from policy.signatures import Signature
+from runners.places import LOCAL_PROFILE, Place
 
 
 @dataclass(frozen=True)
@@ -77,7 +89,7 @@ def propose(
             f"It agrees with the recorded code in {compared} of {compared} cases.",
             "Its verify rejects a corrupted result.",
         ]
-        obstacles = list(filter(None, [obstacle, _about_trigger(definition)]))
+        obstacles = list(filter(None, [obstacle, _about_trigger(definition, intent, place)]))
         reasons = [*(passed if compared else []), *obstacles]
         candidate = replace(candidate, findings=reasons)
         version = versions.submit(intent, candidate, trusted=not obstacles, actor=actor)
@@ -88,10 +100,19 @@ def propose(
     )
 
 
-def _about_trigger(definition: Definition) -> str:
+def _about_trigger(definition: Definition, intent: Intent, place: Place | None) -> str:
     if definition.trigger is None:
         return ""
+    where, advice = "any machine", ""
+    if place:
+        where = f"the runner profile {place.profile}" if place.runner else "the daemon's machine"
+        own = {runner.profile for runner in place.runners} or {LOCAL_PROFILE}
+        if others := synthesis.profiles_seen(intent) - own:
+            advice = (
+                f" It would not answer {', '.join(sorted(others))}, where the pattern was seen, "
+                "unless it is proposed with that target_profile."
+            )
     return (
-        f"It would run with no agent whenever {definition.trigger}. That event must call for "
-        "this work, and not report that the operator has done it."
+        f"It would run with no agent whenever {definition.trigger} on {where}. That event must "
+        f"call for this work, and not report that the operator has done it.{advice}"
     )

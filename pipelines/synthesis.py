@@ -135,6 +135,11 @@ def waiting_reason(intent: Intent) -> str:
     return next(iter(found.values_list("payload__reason", flat=True)), "")
 
 
+def profiles_seen(intent: Intent) -> set[str]:
+    """Where the patterns that were accepted as this intent were seen."""
+    return {pattern.profile or LOCAL_PROFILE for pattern in _accepted(intent)}
+
+
 def _accepted(intent: Intent) -> QuerySet[Pattern]:
     return Pattern.objects.accepted().filter(intent_signature=intent.signature)
 

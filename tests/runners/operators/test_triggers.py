@@ -39,6 +39,8 @@ def test_lines_in_a_runners_log_become_a_pipeline_that_is_silent_then_asks_then_
         target_profile=sample["target_profile"],
     )
     assert verdict["state"] == "pending"
+    assert f"paid on the runner profile {runner.profile}." in verdict["reasons"][1]
+    assert "would not answer" not in verdict["reasons"][1]
     assert desk.patterns()[0]["progress"] == "waiting_for_approval"
     assert desk.daemon.cli("approve", desk.signature).returncode == 0
     assert desk.patterns()[0]["progress"] == "has_pipeline"
@@ -56,6 +58,21 @@ def test_lines_in_a_runners_log_become_a_pipeline_that_is_silent_then_asks_then_
     assert desk.states(3) == ["silent", "ran", "ran"]
     assert desk.shipped() == ["5", "8"]
     assert desk.intent()["successes"] == 2
+
+
+def test_a_proposal_for_the_wrong_machine_says_whose_events_it_would_miss(agent):
+    desk = Desk(agent.daemon, agent.connector)
+    machine = desk.machine()
+    for _ in range(3):
+        desk.send(machine, desk.event("paid"))
+    desk.post(f"patterns/{desk.patterns()[0]['id']}/accept", intent_signature=desk.signature)
+
+    verdict = agent.call(
+        "icc_propose", intent_signature=desk.signature, source=APPEND, metadata=desk.metadata()
+    )
+
+    assert "paid on the daemon's machine." in verdict["reasons"][1]
+    assert f"would not answer {machine['runner_profile']}," in verdict["reasons"][1]
 
 
 def test_a_stable_pipeline_runs_once_for_each_event_that_it_matches_in_order(desk):
