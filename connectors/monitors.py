@@ -8,8 +8,8 @@ from django.db.models import Max, Prefetch, QuerySet
 from django.utils import timezone
 from pydantic import BaseModel
 
-from connectors import triggers
 from pipelines import synthesis
+from pipelines.definitions import trigger_of
 from pipelines.models import Version, VersionState
 from policy.lifecycle import Stage
 from policy.models import Intent
@@ -184,7 +184,7 @@ def _entry(pattern: Pattern, intent: Intent | None, asked: bool, parts: list[int
         progress = "waiting_for_approval"
     else:
         progress = "has_pipeline" if serving else "no_pipeline"
-    trigger = next(filter(None, map(triggers.trigger_of, serving)), None)
+    trigger = next(filter(None, map(trigger_of, serving)), None)
     stage = intent.stage if intent else Stage.EXPLORE.value
     return PatternEntry.model_validate(
         vars(pattern)

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import logging
-import math
 import threading
 from collections import deque
 from dataclasses import dataclass, field
@@ -17,7 +16,6 @@ from journal import events
 from journal.errors import ConflictError, EmergeError
 from journal.signals import daemon_starting
 from pipelines import plans, recording, running
-from pipelines.arguments import digest_of
 from pipelines.models import Version
 from pipelines.results import PipelineResult
 from pipelines.running import Call
@@ -32,10 +30,8 @@ PATIENCE_S = 60
 MOST_A_MINUTE = 60
 _LONGEST_ARGUMENTS = 2000
 _LONGEST_DETAIL = 1000
-_REMEMBERED = 50
-# A line's time is its file's, which lags the clock by up to a tick.
-_COARSE_MS = 10
 _TROUBLE = (ReactionState.FAILED, ReactionState.UNKNOWN)
+_STARTED = (ReactionState.RUNNING, ReactionState.RAN, *_TROUBLE)
 
 
 @dataclass(frozen=True)
@@ -53,8 +49,6 @@ class _Lane:
     waiting: deque[Task] = field(default_factory=deque)
     busy: bool = False
     asking: bool = False
-    # What ran lately, from when and until when. Replaced whole, since other threads read it.
-    runs: tuple[tuple[str, int, float], ...] = ()
 
 
 _lock = threading.Lock()
@@ -64,6 +58,8 @@ _lanes: dict[str, _Lane] = {}
 def too_late(event: OperatorEvent) -> str:
     if (late_ms := intake.lateness_ms(event)) <= schema.FRESH_MS:
         return ""
+    if intake.is_undated(event):
+        return "Its line may be an old one: its file was rewritten, or its command had just begun."
     return (
         f"The event may be {late_ms // 60_000} minutes old, so the work may have been done. If it "
         "did not wait anywhere, check its machine's clock."
@@ -125,7 +121,7 @@ def _ask(task: Task, lane: _Lane) -> None:
     try:
         try:
             spec = _question(task, _plan(task, Stage.CANARY))
-            _refuse_echo(task, lane)
+            _refuse_echo(task)
             settle(reaction, ReactionState.ASKING)
             answer = popups.ask(task.call.place.runner, spec)
         finally:
@@ -171,7 +167,7 @@ def _work(lane: _Lane) -> None:
                 break
             task = lane.waiting.popleft()
         try:
-            _carry_out(task, lane)
+            _carry_out(task)
         except Exception:
             logger.exception("%s could not be triggered", task.reaction.intent_signature)
             with contextlib.suppress(DatabaseError):
@@ -179,21 +175,17 @@ def _work(lane: _Lane) -> None:
     connection.close()
 
 
-def _carry_out(task: Task, lane: _Lane) -> None:
-    reaction, started_ms = task.reaction, schema.now_ms()
+def _carry_out(task: Task) -> None:
+    reaction = task.reaction
     assert reaction.queued_at
     if timezone.now() - reaction.queued_at > timedelta(milliseconds=schema.FRESH_MS):
         settle(reaction, ReactionState.SKIPPED, "It waited too long behind other runs.")
         return
     try:
         plan = _plan(task, Stage.CANARY if reaction.confirmed_by else Stage.STABLE)
-        _refuse_echo(task, lane)
+        _refuse_echo(task)
         settle(reaction, ReactionState.RUNNING)
-        lane.runs = (*lane.runs[-_REMEMBERED:], (_work_of(task), started_ms, math.inf))
-        try:
-            result = running.checked(plan, reaction.args, task.call)
-        finally:
-            lane.runs = (*lane.runs[:-1], (_work_of(task), started_ms, schema.now_ms()))
+        result = running.checked(plan, reaction.args, task.call)
     except EmergeError as error:
         settle(reaction, ReactionState.REFUSED, str(error))
     else:
@@ -211,21 +203,22 @@ def _plan(task: Task, least: Stage) -> plans.Plan:
     return plan
 
 
-def _refuse_echo(task: Task, lane: _Lane) -> None:
-    """A line in a log does not say who caused it, and the pipeline may have."""
-    work, event = _work_of(task), task.event
-    if event.source and any(
-        earlier == work and start - _COARSE_MS <= event.ts_ms <= end
-        for earlier, start, end in lane.runs
-    ):
+def _refuse_echo(task: Task) -> None:
+    """A line does not say who caused it, and an application may log a pipeline's work late."""
+    if not task.event.source:
+        return
+    reaction = task.reaction
+    lately = Reaction.objects.filter(
+        intent_signature=reaction.intent_signature,
+        machine_id=reaction.machine_id,
+        state__in=_STARTED,
+        settled_at__gt=reaction.at - timedelta(milliseconds=schema.FRESH_MS),
+    )
+    if reaction.args in lately.values_list("args", flat=True):
         raise ConflictError(
-            "Nothing ran: the line was written while this pipeline ran with the same arguments, "
-            "so it may be the pipeline's own."
+            "Nothing ran: this pipeline has just run with the same arguments, so the line may be "
+            "its own."
         )
-
-
-def _work_of(task: Task) -> str:
-    return digest_of(task.reaction.intent_signature, task.reaction.args)
 
 
 def _ending(result: PipelineResult) -> tuple[ReactionState, str]:
@@ -244,4 +237,6 @@ def _give_up_unfinished(**kwargs: object) -> None:
         (ReactionState.WAITING, ReactionState.SKIPPED, "Emerge stopped before it ran."),
         (ReactionState.RUNNING, ReactionState.UNKNOWN, "Emerge stopped while it ran."),
     ):
-        Reaction.objects.filter(state=state).update(state=now, detail=detail)
+        Reaction.objects.filter(state=state).update(
+            state=now, detail=detail, settled_at=timezone.now()
+        )

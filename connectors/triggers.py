@@ -13,16 +13,16 @@ from django.dispatch import receiver
 
 # `decisions` is imported for its receiver.
 from connectors import decisions, reactions  # noqa: F401
-from journal.errors import ConflictError, EmergeError, InvalidInputError
+from journal.errors import ConflictError, EmergeError
 from pipelines import edits, plans, versions
-from pipelines.definitions import definition_of
+from pipelines.definitions import trigger_of
 from pipelines.models import Version
 from pipelines.running import Call
 from pipelines.trigger_rules import Trigger
 from policy.models import Intent
 from policy.signatures import Signature
 from runners.models.operators import OperatorEvent, Reaction, ReactionState
-from runners.operators import intake, patterns, schema
+from runners.operators import intake, patterns, reports, schema
 from runners.places import LOCAL_PROFILE, Caller
 
 # However many pipelines there are, looking for hand edits takes at most 2% of the time.
@@ -62,14 +62,6 @@ def armed() -> dict[tuple[str, str], list[Armed]]:
         return _armed
 
 
-def trigger_of(version: Version) -> Trigger | None:
-    try:
-        return definition_of(version).trigger
-    except InvalidInputError:
-        # It was stored by a release to which `trigger` meant nothing.
-        return None
-
-
 @receiver([post_save, post_delete], sender=Version)
 def _note_change(**kwargs: object) -> None:
     transaction.on_commit(_forget)
@@ -94,7 +86,7 @@ def _take_up_edits() -> None:
 
 @receiver(intake.event_taken)
 def _react(event: OperatorEvent, **kwargs: object) -> None:
-    if not event.event_type or event.session_role == schema.MONITOR_ROLE:
+    if event.kind in reports.HANDLERS or event.session_role == schema.MONITOR_ROLE:
         return
     _take_up_edits()
     fields, matched = event.fields(), dict[Signature, list[Armed]]()

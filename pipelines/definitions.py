@@ -109,6 +109,14 @@ def definition_of(version: Version) -> Definition:
     return load(version.intent.parsed, Text.of(version))
 
 
+def trigger_of(version: Version) -> Trigger | None:
+    try:
+        return definition_of(version).trigger
+    except InvalidInputError:
+        # It was stored by a release to which `trigger` meant nothing.
+        return None
+
+
 @functools.lru_cache(maxsize=512)
 def load(signature: Signature, text: Text) -> Definition:
     """Read a pipeline without running any of it, or say what is wrong with it."""

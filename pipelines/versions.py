@@ -13,7 +13,7 @@ from journal.errors import ConflictError, InvalidInputError, NotFoundError
 from journal.redaction import redact_json
 from pipelines import files, savings, synthesis
 from pipelines.arguments import digest_of
-from pipelines.definitions import Text
+from pipelines.definitions import Text, trigger_of
 from pipelines.models import (
     ANYWHERE,
     Origin,
@@ -234,9 +234,9 @@ def _activate(version: Version, actor: str) -> None:
     others = intent.versions.active()
     displaced = list(others.filter(place_key=version.place_key) if version.place_key else others)
     before = [serving(intent, version.place_key)] if version.place_key else displaced
-    changed = version.origin == Origin.PERSON or any(
-        older and not _widens(version, older) for older in before
-    )
+    # With a trigger it runs with nobody watching, so an operator is to see it work first.
+    unproved = version.origin == Origin.PERSON or trigger_of(version) is not None
+    changed = unproved or any(older and not _widens(version, older) for older in before)
     for older in displaced:
         older.state, older.replaced_by = VersionState.RETIRED, version
         older.save(update_fields=["state", "replaced_by"])

@@ -1,5 +1,6 @@
 """Reading YAML that a person typed, and writing YAML that a person will read."""
 
+import re
 from typing import Any
 
 import yaml
@@ -9,6 +10,7 @@ from journal.errors import InvalidInputError
 
 LARGEST = 2**20
 NO_BREAK_SPACE = "\xa0"
+_AS_IN_JSON = re.compile(r"|true|false|null|0|-?[1-9][0-9]*")
 
 
 class _Loader(yaml.SafeLoader):
@@ -24,6 +26,25 @@ class _Loader(yaml.SafeLoader):
                 raise InvalidInputError(f"{where}: indent it with plain spaces.")
             seen.add(key.value)
         return node
+
+    def construct_document(self, node: yaml.Node) -> Any:
+        """A condition on an event is kept as written: `no` is a country, and 01234 a postcode."""
+        owners = [*_under(node, "trigger"), *_under(node, "intent_hints")]
+        for conditions in (when for owner in owners for when in _under(owner, "when")):
+            pairs = conditions.value if isinstance(conditions, yaml.MappingNode) else []
+            for value in (item for _, wanted in pairs for item in _items(wanted)):
+                if isinstance(value, yaml.ScalarNode) and not _AS_IN_JSON.fullmatch(value.value):
+                    value.tag = self.DEFAULT_SCALAR_TAG
+        return super().construct_document(node)
+
+
+def _under(node: yaml.Node, name: str) -> list[yaml.Node]:
+    pairs = node.value if isinstance(node, yaml.MappingNode) else []
+    return [item for key, value in pairs if key.value == name for item in _items(value)]
+
+
+def _items(node: yaml.Node) -> list[yaml.Node]:
+    return list(node.value) if isinstance(node, yaml.SequenceNode) else [node]
 
 
 class _Dumper(yaml.SafeDumper):

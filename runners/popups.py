@@ -147,7 +147,7 @@ def answer_from(runner: Runner, popup_id: str, value: str, claims: Sequence[Clai
     question = Question.objects.filter(popup_id=popup_id, runner=runner, in_cockpit=False).first()
     if question is None:
         raise NotFoundError("This runner was asked no question with that popup_id.")
-    if value or claims or question.type == "info":
+    if value or claims:
         attachments = [uploads.claimed_by(runner, claim) for claim in claims]
         settled = _answer(question, value, _operator_of(runner), attachments)
     else:

@@ -115,12 +115,16 @@ class Migration(migrations.Migration):
                 ("run_id", models.BigIntegerField(null=True)),
                 ("at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("queued_at", models.DateTimeField(null=True)),
+                ("settled_at", models.DateTimeField(auto_now=True)),
             ],
             options={
                 "indexes": [
                     models.Index(fields=["profile", "id"], name="reaction_by_profile"),
                     models.Index(
                         fields=["intent_signature", "queued_at"], name="reaction_by_intent"
+                    ),
+                    models.Index(
+                        fields=["intent_signature", "settled_at"], name="reaction_settled"
                     ),
                 ],
             },

@@ -193,11 +193,14 @@ class Reaction(models.Model):
     at = models.DateTimeField(default=timezone.now)
     # When it was cleared to run.
     queued_at = models.DateTimeField(null=True)
+    # When its state last changed.
+    settled_at = models.DateTimeField(auto_now=True)
 
     class Meta:
         indexes = [
             models.Index(fields=["profile", "id"], name="reaction_by_profile"),
             models.Index(fields=["intent_signature", "queued_at"], name="reaction_by_intent"),
+            models.Index(fields=["intent_signature", "settled_at"], name="reaction_settled"),
         ]
 
     def __str__(self) -> str:

@@ -10,11 +10,13 @@ from django.db import IntegrityError, transaction
 from django.db.models import Max
 from django.dispatch import Signal
 
+from journal.errors import InvalidInputError
 from journal.redaction import redact, redact_json
 from runners.models.machines import Runner
 from runners.models.operators import OperatorEvent, Pattern, Reaction, Repeat
 from runners.operators import detectors, patterns, profiles, reports, schema
 from runners.operators.schema import Arrival
+from runners.remote import event_form
 
 Origin = Literal["runner", "local", "pipeline"]
 KEPT_EVENTS, KEPT_REACTIONS = 100_000, 20_000
@@ -28,8 +30,12 @@ event_taken = Signal()
 
 def take(event: Mapping[str, Any], *, runner: Runner | None, origin: Origin) -> None:
     """Store an event and look for patterns. A repeat of a sender's message_id does nothing."""
-    schema.check_form(event)
-    row = _row(Arrival.of(profiles.applied_to(event)), runner, origin)
+    try:
+        event_form.check_storable(event)
+        event_form.check_fields(shaped := profiles.applied_to(event))
+    except event_form.MalformedError as error:
+        raise InvalidInputError(str(error)) from None
+    row = _row(Arrival.of(shaped), runner, origin)
     try:
         with transaction.atomic():
             row.save()
@@ -52,6 +58,10 @@ def lateness_ms(event: OperatorEvent) -> int:
     return abs(schema.now_ms() - event.ts_ms) + event.doubt_ms
 
 
+def is_undated(event: OperatorEvent) -> bool:
+    return event.ts_ms - event.doubt_ms == event_form.UNDATED_MS
+
+
 def _row(arrival: Arrival, runner: Runner | None, origin: Origin) -> OperatorEvent:
     if runner:
         # Whatever its emitters call the machine, a runner is one machine.
@@ -59,8 +69,9 @@ def _row(arrival: Arrival, runner: Runner | None, origin: Origin) -> OperatorEve
     else:
         machine_id = redact(arrival.machine_id or socket.gethostname())[:200]
         machine = f"local:{machine_id}"
-    # Every local emitter of one machine is one sender.
-    sent_as = f"{machine}\0{arrival.message_id or secrets.token_hex()}"
+    # Each emitter may number its own events from 1.
+    sender = [machine, arrival.app.lower(), arrival.session_id]
+    sent_as = "\0".join([*sender, arrival.message_id or secrets.token_hex()])
     payload = redact_json(arrival.payload)
     layer = payload.get("layer")
     doubt_ms = max(arrival.ts_ms - (arrival.earliest_ms or arrival.ts_ms), 0)

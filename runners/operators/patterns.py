@@ -8,6 +8,7 @@ from typing import Any
 
 from journal import events
 from journal.errors import InvalidInputError
+from journal.models import Event
 from policy.lifecycle import Stage
 from policy.models import Intent
 from policy.signatures import Signature
@@ -22,6 +23,7 @@ from runners.operators.detectors import (
 )
 
 SILENT, ASK, RUN = "silent", "ask", "run"
+_OFTEN_ALONE = 10
 _MOST_MACHINES = 50
 _MOST_SEQUENCES = 50
 _LONGEST_PAYLOAD = 2000
@@ -53,6 +55,8 @@ def note(event: OperatorEvent, finding: Finding) -> Pattern:
     pattern.last_ms = max(pattern.last_ms, finding.times[-1])
     pattern.machine_ids = _machines(pattern.machine_ids, event, finding)
     pattern.save(update_fields=["occurrences", "last_ms", "event_ids", "machine_ids"])
+    if len(finding.times) == _OFTEN_ALONE:
+        _stand_alone(pattern, event, finding)
     return pattern
 
 
@@ -114,11 +118,22 @@ def _begin(event: OperatorEvent, finding: Finding) -> Pattern:
         last_ms=finding.times[-1],
     )
     if finding.detector in _OF_ONE_STEP:
-        pattern.part_of = _sequence_with(event, finding)
+        pattern.part_of = _sequence_with(event, finding) or _same_step(event, finding)
     _describe(pattern, finding)
     if pattern.part_of is None:
-        _announce("pattern_observed" if event.profile else "local_pattern_observed", pattern)
+        _announce_found(pattern)
     return pattern
+
+
+def _stand_alone(pattern: Pattern, event: OperatorEvent, finding: Finding) -> None:
+    """A step of a sequence is work of its own once it is done this often without the rest."""
+    whole = pattern.part_of
+    if whole and whole.detector == Detector.SEQUENCE and not _sequence_with(event, finding):
+        pattern.part_of = None
+        pattern.save(update_fields=["part_of"])
+        told = Event.objects.filter(subject=pattern.name[:200], data__pattern_id=pattern.pk)
+        if not told.exists():
+            _announce_found(pattern)
 
 
 def _describe(pattern: Pattern, finding: Finding) -> None:
@@ -148,12 +163,27 @@ def _fold_steps(sequence: Pattern) -> None:
 
 
 def _sequence_with(event: OperatorEvent, finding: Finding) -> Pattern | None:
-    """The sequence, now under way, that a frequent step is a step of."""
+    """The sequence, dismissed or now under way, that a frequent step is a step of."""
     single = Pattern(detector=finding.detector, profile=event.profile)
     for sequence in _sequences(event.app):
         under_way = abs(event.ts_ms - sequence.last_ms) <= WINDOW_MS
-        if under_way and finding.steps[0] in sequence.steps and _shares_a_place(sequence, single):
+        covers = under_way or sequence.state == PatternState.DISMISSED
+        if covers and finding.steps[0] in sequence.steps and _shares_a_place(sequence, single):
             return sequence
+    return None
+
+
+def _same_step(event: OperatorEvent, finding: Finding) -> Pattern | None:
+    """What the other detector made of this step, if that leaves nothing new to say."""
+    others = Pattern.objects.filter(app=event.app, detector__in=_OF_ONE_STEP)
+    same = others.exclude(detector=finding.detector).filter(steps=list(finding.steps))
+    for other in same.defer("evidence").order_by("-last_ms")[:_MOST_SEQUENCES]:
+        dismissed = other.state == PatternState.DISMISSED
+        if other.detector == Detector.CROSS_MACHINE:
+            if dismissed or not (finding.layer or other.part_of_id):
+                return other
+        elif dismissed and {event.machine_id, *finding.machine_ids} & {*other.machine_ids}:
+            return other
     return None
 
 
@@ -229,6 +259,10 @@ def _clipped(payload: dict[str, Any]) -> dict[str, Any]:
         name[:100]: value if len(text) <= share else f"{text[:share]}…"
         for (name, value), text in zip(kept, texts, strict=True)
     }
+
+
+def _announce_found(pattern: Pattern) -> None:
+    _announce("pattern_observed" if pattern.profile else "local_pattern_observed", pattern)
 
 
 def _announce(kind: str, pattern: Pattern, **more: Any) -> None:

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qs, urlsplit
 
 from ..kernel.child import Message
+from . import event_form
 from .client import RefusedError
 from .direct_calls import Execs, Polls
 from .home import RunnerError
@@ -78,6 +79,7 @@ class Listener(ThreadingHTTPServer):
         return self.service.log_tail(int(lines))
 
     def _operator_event(self, event: Message) -> Message:
+        event_form.check(event)
         self.service.emit(event)
         return {}
 

@@ -107,7 +107,7 @@ class Dialog(Window):
         self.clock = self.label(footer, "", 0, font=self.small, foreground=_MUTED)
         self.clock.pack(side="left")
 
-        close = partial(finish, "answered" if kind == "info" else "dismissed")
+        close = partial(finish, "dismissed")
         root.protocol("WM_DELETE_WINDOW", close)
         root.bind("<Escape>", lambda _: close())
         root.resizable(False, False)

@@ -16,7 +16,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import IO, Any
 
-from . import shaping
+from . import event_form, shaping
 from .home import Home, RunnerError, write_whole
 from .tails import LONGEST_LINE, Line, Splitter, Tail
 
@@ -27,6 +27,8 @@ _POLL_S = 0.25
 _FIRST_BACK_OFF_S, _LONGEST_BACK_OFF_S = 1.0, 60.0
 _LONGEST_END_S = 5.0
 _CHUNK = 2**16
+# What a command prints this soon may be history, as the first lines of `tail -f` are.
+_OPENING_S = 3.0
 
 
 class _Follower:
@@ -38,6 +40,7 @@ class _Follower:
         self.problem = ""
         # How many lines the parser has passed over, until it matches one.
         self._unmatched: int | None = 0
+        self._refusal = ""
         self._emit = emit
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="source", daemon=True)
@@ -53,8 +56,10 @@ class _Follower:
 
     def problems(self) -> list[str]:
         found = [self.problem] if self.problem else []
+        name = self.source["path"] or self.source["run"][:100]
+        if self._refusal:
+            found.append(f"A line of `{name}` was passed over. {self._refusal}")
         if count := self._unmatched:
-            name = self.source["path"] or self.source["run"][:100]
             found.append(f"The parser has matched no line of `{name}` yet, out of {count}.")
         return [f"{self.profile['connector']}: {problem}" for problem in found]
 
@@ -70,7 +75,13 @@ class _Follower:
             return
         if event:
             self._unmatched = None
-            self._emit({**event, **known})
+            event.update(known)
+            try:
+                event_form.check(event)
+            except event_form.MalformedError as error:
+                self._refusal = str(error)
+            else:
+                self._emit(event)
         elif self._unmatched is not None:
             self._unmatched += 1
 
@@ -80,8 +91,7 @@ class _File(_Follower):
         self, profile: shaping.Profile, source: Mapping[str, Any], emit: Emit, state: Path
     ) -> None:
         super().__init__(profile, source, emit)
-        named = os.path.expandvars(os.path.expanduser(source["path"]))  # noqa: PTH111 - never raises
-        self._tail = Tail(Path.home() / named, state, source["encoding"])
+        self._tail = Tail(_path_of(source), state, source["encoding"])
 
     def start(self) -> None:
         # Whatever is written once `follow` has returned is read.
@@ -126,6 +136,7 @@ class _Command(_Follower):
         self._environment = environment
         self._keeper: subprocess.Popen[bytes] | None = None
         self._complaint = ""
+        self._waited_s = 0.0
 
     def stop(self) -> None:
         super().stop()
@@ -135,7 +146,7 @@ class _Command(_Follower):
     def _run(self) -> None:
         back_off = _FIRST_BACK_OFF_S
         while not self._stopping.is_set():
-            started = time.monotonic()
+            started, self._waited_s = time.monotonic(), 0.0
             try:
                 ending = f"ended with code {self._run_once()}"
             except (OSError, ValueError, LookupError, RunnerError) as error:
@@ -172,24 +183,32 @@ class _Command(_Follower):
             keeper.wait()
         # A command that was cut short may have left half a line.
         for text in unfinished if keeper.returncode == 0 else ():
-            self._tell(text)
+            self._take(text)
         listener.join(_LONGEST_END_S)
         return keeper.returncode
 
     def _read(self, output: IO[bytes]) -> list[str]:
         """Until it ends. Gives the last line, if that has no line break."""
         splitter, pending, midline = None, b"", False
+        # Only waiting counts, since a long history takes a while to pass on.
+        asked = time.monotonic()
         while data := output.read(_CHUNK):
+            self._waited_s += time.monotonic() - asked
             splitter = splitter or Splitter(self.source["encoding"], data)
             pending += data
             used = splitter.whole(pending)
             for _, text in splitter.lines(pending[:used], skip_first=midline):
-                self._tell(text)
+                self._take(text)
             pending, midline = pending[used:], midline and not used
             if len(pending) > 4 * LONGEST_LINE:
                 pending, midline = pending[len(pending) - len(pending) % splitter.width :], True
+            asked = time.monotonic()
         last = splitter.lines(pending + splitter.newline, skip_first=midline) if splitter else ()
         return [text for _, text in last]
+
+    def _take(self, text: str) -> None:
+        opening = self._waited_s < _OPENING_S
+        self._tell(text, **({"earliest_ms": event_form.UNDATED_MS} if opening else {}))
 
     def _note_complaints(self, errors: IO[bytes]) -> None:
         with errors:
@@ -272,6 +291,12 @@ class Sources:
             follower.join()
 
 
+def _path_of(source: Mapping[str, Any]) -> Path:
+    named: str = os.path.expanduser(source["path"])  # noqa: PTH111 - never raises
+    return Path.home() / os.path.expandvars(named)
+
+
 def _key(profile: shaping.Profile, source: Mapping[str, Any]) -> str:
-    identity = [profile["connector"], source["path"], source["run"], source["encoding"]]
+    path = os.path.normpath(_path_of(source))
+    identity = [profile["connector"], path, source["run"], source["encoding"]]
     return hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:16]

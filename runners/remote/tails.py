@@ -15,6 +15,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+from .event_form import UNDATED_MS
 from .home import RunnerError, write_whole
 
 LONGEST_LINE = 2**15
@@ -85,6 +86,8 @@ class _Position:
     # Differs for each file that has had this path.
     generation: str = field(default_factory=lambda: secrets.token_hex(8))
     looked_ms: int = 0
+    # Lines up to this offset may be old ones that were written out again.
+    undated_until: int = 0
 
 
 class Tail:
@@ -151,7 +154,7 @@ class Tail:
                 # Its writer may go on there until it has opened the new one.
                 if not (status and status.st_size):
                     return False
-                self._move(_Position())
+                self._start_over(undated=self._shares_lines(earlier))
             elif not (status and status.st_size):
                 # An editor empties the file for a moment, and a share that is gone comes back.
                 if status and self._stamp == stamp:
@@ -159,7 +162,7 @@ class Tail:
                 self._stamp = stamp
                 return False
             elif not self._continues(self.path):
-                self._move(_Position())
+                self._start_over(undated=True)
         more = status is not None and self._read(self.path, take)
         self._stamp = (0,) if more else stamp
         return more
@@ -182,13 +185,29 @@ class Tail:
         latest = min(status.st_mtime_ns // 10**6, int(time.time() * 1000))
         earliest = min(self._looked_ms, latest)
         for end, text in splitter.lines(data[:used], skip_first=position.midline):
-            take(Line(text, f"{position.generation}-{position.offset + end}", earliest, latest))
+            at = position.offset + end
+            since = UNDATED_MS if at <= position.undated_until else earliest
+            take(Line(text, f"{position.generation}-{at}", since, latest))
         self.overlong += splitter.overlong + (endless and not position.midline)
         midline = endless or (position.midline and not used)
         moved = replace(position, inode=status.st_ino, offset=offset, proof=proof, midline=midline)
         if moved != position:
             self._move(moved)
         return len(data) == _CHUNK
+
+    def _start_over(self, *, undated: bool) -> None:
+        self._move(_Position(undated_until=self._end().offset if undated else 0))
+
+    def _shares_lines(self, earlier: Path) -> bool:
+        """Then the log was trimmed or edited, and `earlier` is its backup."""
+        return not self._outer_lines(self.path).isdisjoint(self._outer_lines(earlier))
+
+    def _outer_lines(self, path: Path) -> set[bytes]:
+        with path.open("rb") as file:
+            first = file.read(_CHUNK)
+            file.seek(max(os.fstat(file.fileno()).st_size - _CHUNK, 0))
+            lines = [*first.splitlines(), *file.read(_CHUNK).splitlines()]
+        return {line.strip(b"\0 ") for line in lines} - {b""}
 
     def _end(self) -> _Position:
         """After the last finished line."""

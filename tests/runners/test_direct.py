@@ -74,7 +74,7 @@ def test_only_health_answers_without_the_token(pool, route, authorization):
         ("/run", b'{"tool_name": "icc_exec", "arguments": {"code": 1}}', "`code` must be text"),
         ("/operator-event", b"[]", "JSON object"),
         ("/operator-event", b'{"app": "cad"}', "event_type"),
-        ("/operator-event", b'{"app": "cad", "event_type": "x", "n": NaN}', "as JSON"),
+        ("/operator-event", b'{"app": "cad", "event_type": "x", "n": NaN}', "n is NaN"),
     ],
 )
 def test_a_malformed_request_is_refused_with_its_cause(pool, route, body, cause):

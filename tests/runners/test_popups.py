@@ -92,6 +92,10 @@ def test_a_choice_gives_the_option_picked_and_a_closed_one_gives_none(desk, scre
     assert_no_consent(closed, "dismissed")
 
 
+def test_a_notice_that_is_closed_was_not_acknowledged(desk, screen, ask):
+    assert_no_consent(screen.answer(ask(desk.profile, type="info"), "Escape"), "dismissed")
+
+
 @pytest.fixture(params=["dials in", "direct"])
 def any_desk(request, screen, tmp_path):
     """An agent, and the profile of a runner with a display."""

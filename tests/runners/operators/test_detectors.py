@@ -83,3 +83,25 @@ def test_two_machines_must_each_repeat_it_within_one_window(desk):
     (pattern,) = desk.patterns()
     assert pattern["name"] == f"{desk.app}.save.cross_machine"
     assert pattern["machine_ids"] == sorted([one["runner_id"], two["runner_id"]])
+
+    desk.send(two, desk.event("save"))
+    assert (len(desk.patterns()), len(desk.facts())) == (1, 1)
+
+
+def test_a_dismissed_step_does_not_return_with_a_second_machine(desk):
+    one, two = desk.machine(), desk.machine()
+    for _ in range(3):
+        desk.send(one, desk.event("save"))
+    desk.post(f"patterns/{desk.patterns()[0]['id']}/dismiss")
+    for _ in range(2):
+        desk.send(two, desk.event("save"))
+    assert (desk.names(), len(desk.facts())) == (["save"], 1)
+
+
+@pytest.mark.parametrize(("dismissed", "names"), [(False, ["a-b-c", "b"]), (True, ["a-b-c"])])
+def test_a_step_that_is_often_done_alone_is_a_pattern_unless_dismissed(desk, dismissed, names):
+    desk.do("a b c " * 3, ts_ms=now_ms() - 180 * MINUTE)
+    if dismissed:
+        desk.post(f"patterns/{desk.patterns()[0]['id']}/dismiss")
+    desk.do("b " * 12)
+    assert (desk.names(), len(desk.facts())) == (names, len(names))

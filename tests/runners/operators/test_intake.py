@@ -18,8 +18,8 @@ NESTED = '{"app": "a", "event_type": "b", "payload": {"x": %s1%s}}'
         ("[]", "must be a JSON object"),
         ("{", "not valid JSON"),
         ('{"app": "a"}', "has no event_type"),
-        ('{"app": 7, "event_type": "b"}', "app: Input should be a valid string"),
-        ('{"app": "a", "event_type": "b", "payload": []}', "payload: Input should be"),
+        ('{"app": 7, "event_type": "b"}', "app must be text"),
+        ('{"app": "a", "event_type": "b", "payload": []}', "payload must be a JSON object"),
         ('{"app": "a", "event_type": "b", "ts_ms": 1798000000}', "not seconds"),
         ('{"app": "a", "event_type": "b", "ts_ms": 1e30}', "over a day ahead"),
         ('{"app": "a", "event_type": "b", "ts_ms": "today"}', "must be a number"),
@@ -29,6 +29,8 @@ NESTED = '{"app": "a", "event_type": "b", "payload": {"x": %s1%s}}'
         pytest.param(NESTED % ("[" * 20, "]" * 20), "nested over 16", id="deep"),
         pytest.param(NESTED % ("[" * 10**5, "]" * 10**5), "nested too deeply", id="deeper"),
         pytest.param(NESTED % ('"' + "x" * 70_000, '"'), "over 65536 characters", id="large"),
+        ('{"type": "operator_mesage", "text": "hi"}', "as its type: operator_message"),
+        ('{"type": "operator_event", "app": "a"}', "has no event_type"),
         ('{"type": "operator_message"}', "has no text"),
         ('{"type": "evidence_report", "sig": "a.read.b"}', "success: Field required"),
         ('{"type": "pattern_suggestion"}', "no intent_signature_hint"),
@@ -71,6 +73,11 @@ def test_a_message_id_counts_once_for_each_sender(desk):
     for machine in machines * 3:
         desk.send(machine, desk.event("save", message_id="1")).raise_for_status()
     assert [len(desk.events(machine["runner_profile"])) for machine in machines] == [1, 1]
+
+    other = Desk(desk.daemon)
+    for event in (other.event("save"), other.event("save", session_id="next")):
+        desk.send(machines[0], event | {"message_id": "1"}).raise_for_status()
+    assert len(other.events(machines[0]["runner_profile"])) == 2
 
 
 def test_a_restart_forgets_no_id_no_window_no_dismissal_and_no_good_profile(start_daemon):
@@ -162,3 +169,9 @@ def test_only_the_newest_events_are_kept_and_a_pattern_keeps_its_evidence(monkey
     assert OperatorEvent.objects.count() < 270
     assert not OperatorEvent.objects.filter(event_type="save").exists()
     assert len(patterns.evidence_of(Pattern.objects.get())) == 3
+
+
+def test_a_direct_runner_refuses_a_malformed_event_at_its_door(direct_runner):
+    event = {"app": "cad", "event_type": "save", "ts_ms": "yesterday"}
+    refusal = direct_runner.http.post("/operator-event", json=event)
+    assert (refusal.status_code, "ts_ms must be a number" in refusal.json()["error"]) == (400, True)

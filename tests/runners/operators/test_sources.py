@@ -5,6 +5,7 @@ import shutil
 import psutil
 import pytest
 
+from runners.remote.event_form import UNDATED_MS
 from runners.remote.tails import Tail
 from tests.daemon import wait_until
 from tests.runner import Runner
@@ -28,6 +29,7 @@ class Log:
         lines, tail = [], Tail(self.path, *self._more)
         while tail.poll(lines.append):
             pass
+        self.undated = [line.text for line in lines if line.earliest_ms == UNDATED_MS]
         return [line.text for line in lines]
 
 
@@ -58,7 +60,15 @@ def test_a_rotation_loses_no_line(tmp_path):
 
     shutil.copy(log.add(b"d\n").path, tmp_path / "app-yesterday.log")
     log.path.write_bytes(b"e\nf\ng\n")
-    assert log.read() == ["d", "e", "f", "g"]
+    assert (log.read(), log.undated) == (["d", "e", "f", "g"], [])
+
+
+@pytest.mark.parametrize("backup", ["elsewhere", "app.log.bak"])
+def test_the_lines_of_a_trimmed_file_do_not_pass_for_new_ones(tmp_path, backup):
+    log = Log(tmp_path, b"a\nb\nc\n")
+    log.path.rename(tmp_path / backup)
+    assert log.add(b"b\nc\n").read() == log.undated == ["b", "c"]
+    assert (log.add(b"d\n").read(), log.undated) == (["d"], [])
 
 
 def test_a_truncated_file_is_read_from_its_start_even_if_it_is_longer_by_then(tmp_path):
@@ -113,6 +123,19 @@ def test_a_commands_lines_arrive_clean_and_its_trouble_is_shown(desk):
     assert [event["payload"]["n"] for event in desk.events()[:2]] == ["7", "8"]
     causes = ("ended with code 3", "no licence", "matched no line")
     wait_until(lambda: all(cause in " ".join(desk.problems()) for cause in causes))
+    (desk.folder / "watcher_profile.yaml").unlink()
+
+
+def test_a_line_that_makes_no_event_is_named_and_holds_up_no_other(desk, runner, tmp_path):
+    log = Log(tmp_path)
+    spellings = (str(log.path), f"{tmp_path}/./app.log")
+    desk.watch(*({"type": "file", "path": path} for path in spellings), runners=[runner.profile])
+    wait_until(lambda: desk.app in (runner.home / "active_profiles.json").read_text())
+
+    log.add(b'{"n": NaN}\n{"n": 1}\n')
+
+    wait_until(lambda: "payload.n is NaN" in str(runner.entry["problems"]))
+    assert [e["payload"] for e in wait_until(lambda: desk.events(runner.profile))] == [{"n": 1}]
     (desk.folder / "watcher_profile.yaml").unlink()
 
 

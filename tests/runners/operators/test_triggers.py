@@ -87,6 +87,7 @@ def test_a_stable_pipeline_runs_once_for_each_event_that_it_matches_in_order(des
 def test_an_event_that_is_not_fit_to_act_on_runs_nothing_and_says_why(desk, agent):
     desk.automate("stable")
     desk.do("paid", payload={"order": 1}, session_role="monitor_sub")
+    desk.do("paid", payload={"order": 1}, type="operator_message", text="Paid")
     desk.do("paid", payload={"order": 2}, ts_ms=now_ms() - 5 * MINUTE)
     desk.do("paid", payload={"order": 3}, earliest_ms=now_ms() - 5 * MINUTE)
     agent.exec(f"from emerge import emit_event\nemit_event({desk.event('paid', order=4)})")
@@ -137,7 +138,55 @@ def test_a_pipeline_that_writes_to_the_followed_log_does_not_trigger_itself(desk
     source = {"type": "file", "path": str(desk.ledger), "event_type": "paid"}
     desk.automate("stable")
     desk.watch(source, parser=parser, runners=["local"])
-    desk.ledger.write_text("1\n")
-    assert desk.states(2) == ["ran", "refused"]
-    assert desk.shipped() == ["1", "1"]
+    desk.ledger.write_text("1\n2\n3\n")
+    assert desk.states(6) == ["ran"] * 3 + ["refused"] * 3
+    # As an application does that logs the work some time after it.
+    with desk.ledger.open("a") as log:
+        log.write("2\n")
+    assert desk.states(7)[-1] == "refused"
+    assert desk.shipped() == [*"1231232"]
     (desk.folder / "watcher_profile.yaml").unlink()
+
+
+def test_the_history_that_a_command_begins_with_runs_nothing(desk, tmp_path):
+    (log := tmp_path / "orders.log").write_text("1\n")
+    source = {"type": "command", "run": f"tail -f '{log}'", "event_type": "paid"}
+    desk.automate("stable")
+    desk.watch(source, parser={"pattern": r"(?P<order>\d+)"}, runners=["local"])
+    assert desk.states(1) == ["skipped"]
+    assert "may be an old one" in desk.reactions()[0]["detail"]
+
+    def paid_again():
+        with log.open("a") as file:
+            file.write("2\n")
+        return desk.shipped()
+
+    assert wait_until(paid_again) == ["2"]
+    (desk.folder / "watcher_profile.yaml").unlink()
+
+
+def test_a_new_trigger_asks_first_even_if_its_intent_was_stable(agent):
+    desk = Desk(agent.daemon, agent.connector)
+    agent.call(
+        "icc_propose", intent_signature=desk.signature, source=APPEND, metadata=desk.metadata()
+    )
+    desk.set_stage("stable")
+    assert desk.daemon.cli("approve", desk.signature).returncode == 0
+
+    desk.do("paid", payload={"order": 1})
+
+    desk.answer("")
+    assert desk.shipped() == []
+
+
+def test_a_condition_means_what_was_typed(desk):
+    desk.automate("explore", when={"v": "WANTED"})
+    typed = (desk.folder / "pipelines/write/ship.yaml").read_text()
+    desk.write(
+        "pipelines/write/ship.yaml", typed.replace("WANTED", "[1.10, no, 01234, 1:30, true]")
+    )
+    desk.set_stage("stable")
+    for order, value in enumerate(["1.1", False, 668, 90, "1.10", "no", "01234", "1:30", True]):
+        desk.do("paid", payload={"order": order, "v": value})
+    assert desk.states(5) == ["ran"] * 5
+    assert desk.shipped() == [*"45678"]
