@@ -48,7 +48,7 @@ class Outcome(BaseModel):
 class Deployment(BaseModel):
     version: str
     build: str
-    # Every runner has the build.
+    # Every runner is online with the build.
     complete: bool
     runners: list[Outcome]
 
@@ -64,7 +64,7 @@ def deploy(runners: Sequence[Runner], *, wait_s: float = WAIT_S, actor: str) -> 
 
     def send(runner: Runner) -> Outcome:
         if runner.build == release.build:
-            return _outcome(runner, State.CURRENT)
+            return _outcome(runner, State.CURRENT if links.of(runner).online else State.OFFLINE)
         try:
             result = links.of(runner).call(command, timeout_s=_LONGEST_UPDATE_S)
         except links.OfflineError:
@@ -101,7 +101,7 @@ def deploy(runners: Sequence[Runner], *, wait_s: float = WAIT_S, actor: str) -> 
                 state=outcome.state,
                 detail=outcome.detail,
             )
-    fine = (State.CURRENT, State.UPDATED, State.PENDING)
+    fine = (State.CURRENT, State.UPDATED)
     return Deployment(
         version=release.version,
         build=release.build,

@@ -91,7 +91,7 @@ def logs(runner: str, lines: int, as_json: bool) -> None:
 @_pretty_option
 @json_option
 def deploy(target_profile: str, everyone: bool, wait: int, as_json: bool) -> None:
-    """Update runners to this daemon's release. Exits with 1 unless all of them took it."""
+    """Update runners to this daemon's release. Exits with 1 unless all of them run it."""
     if everyone == bool(target_profile):
         raise click.UsageError("Give either --target-profile or --all.")
     body = {"runner": target_profile, "all": everyone, "wait_s": wait}
@@ -104,7 +104,7 @@ def deploy(target_profile: str, everyone: bool, wait: int, as_json: bool) -> Non
     else:
         say(_NONE_YET)
     if not reply["complete"]:
-        raise EmergeError(f"Not every runner has the build {reply['build']}.")
+        raise EmergeError(f"Not every runner is online with the build {reply['build']}.")
 
 
 @click.command("runner-revoke")

@@ -54,7 +54,8 @@ def update(request: HttpRequest, name: str) -> HttpResponse:
     runners = fleet.named(_named(name).name)
     deployment = deploying.deploy(runners, wait_s=_LONGEST_DEPLOY_S, actor=actor_of(request))
     details = " ".join(outcome.detail for outcome in deployment.runners)
-    if not deployment.complete:
+    pending = all(each.state == deploying.State.PENDING for each in deployment.runners)
+    if not (deployment.complete or pending):
         raise ConflictError(details)
     return done(details)
 
