@@ -47,7 +47,13 @@ def of(asked_at: str) -> Reach:
     warnings = []
     if is_loopback(host):
         warnings.append(_how_to_open_up())
-    elif not secure:
+    elif _needs_a_way_in(host, asked_at):
+        warnings.append(
+            "The daemon listens on loopback only, so the line works only if a proxy or a tunnel "
+            f"leads from {url} to port {_listener.port} here. If none does, start the daemon with "
+            "`--bind 0.0.0.0`."
+        )
+    if not (secure or is_loopback(host)):
         warnings.append(
             f"{url} is plain HTTP, so anyone on the way can read or change the code that runners "
             "run, and take their tokens. Unless that is a VPN, start the daemon with --tls-cert "
@@ -86,6 +92,12 @@ def _for_others(asked_at: str) -> str:
     everywhere = ipaddress.ip_address(_listener.host).is_unspecified
     host = (urlsplit(url).hostname or "") if everywhere else _listener.host
     return https_url(host, _listener.port)
+
+
+def _needs_a_way_in(host: str, asked_at: str) -> bool:
+    """A request that came by this host's name shows that there is one."""
+    known = _listener.port != 0
+    return known and is_loopback(_listener.host) and urlsplit(asked_at).hostname != host
 
 
 def _how_to_open_up() -> str:
