@@ -89,7 +89,8 @@ def unspent(code: str) -> Enrolment:
     if enrolment.runner_id:
         raise SpentCodeError(
             f"This enrolment code has been used, and each works for one machine. {_NEW_LINE} "
-            "On the machine that used it, ~/.emerge/runner/emerge-runner status shows the runner."
+            "On the machine that used it, ~/.emerge/runner/emerge-runner status shows the runner. "
+            "One that was revoked, or has lost its token, needs a new line too."
         )
     if enrolment.expired:
         raise ExpiredCodeError(
@@ -101,6 +102,13 @@ def unspent(code: str) -> Enrolment:
 def was_spent_on(code: str, hostname: str) -> bool:
     spent = Enrolment.objects.filter(digest=_digest(code), runner__hostname__iexact=hostname)
     return bool(hostname) and spent.exists()
+
+
+def recognise(fingerprint: str) -> None:
+    """Refuse unless this is the first half of the digest of a token, even a revoked one."""
+    holders = Runner.objects.filter(token_digest__startswith=fingerprint)
+    if not (re.fullmatch("[0-9a-f]{32}", fingerprint) and holders.exists()):
+        raise UnknownCodeError("This daemon has issued no token with that fingerprint.")
 
 
 @transaction.atomic

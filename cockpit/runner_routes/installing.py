@@ -76,6 +76,12 @@ def _enrol(request: HttpRequest) -> HttpResponse:
     return JsonResponse({"ok": True, **named, "token": token})
 
 
+def _enrolled(request: HttpRequest) -> HttpResponse:
+    """An installer asks this before it shows the token that it has found on its machine."""
+    enrolment.recognise(_bearer(request))
+    return JsonResponse({"ok": True})
+
+
 def _standing(request: HttpRequest) -> HttpResponse:
     """How the daemon sees the runner that asks."""
     runner = Runner.objects.get(pk=runner_of(request).pk)
@@ -110,6 +116,7 @@ urlpatterns = [
     path(f"runner-dist/{distribution.ARCHIVE_NAME}", require_safe(_refusing(_archive))),
     path(f"runner-dist/{distribution.ARCHIVE_NAME}.sha256", require_safe(_refusing(_checksum))),
     path("runner/enrol", require_POST(_refusing(_enrol))),
+    path("runner/enrolled", require_safe(_refusing(_enrolled))),
     path("runner/standing", require_POST(_standing)),
     path("runner/leave", require_POST(_refusing(_leave))),
 ]

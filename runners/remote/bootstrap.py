@@ -24,6 +24,7 @@ from typing import NoReturn
 from urllib.parse import urlsplit
 
 ARCHIVE_PATH = "/runner-dist/runner.tar.gz"
+ENROLLED_PATH = "/runner/enrolled"
 CODE_VARIABLE = "EMERGE_ENROLMENT_CODE"
 CERTIFICATE_VARIABLE = "EMERGE_ENROLMENT_CERTIFICATE"
 _TIMEOUT_S = 60
@@ -50,9 +51,14 @@ def program_in(folder: Path) -> Path:
     return folder / "emerge_runner" / "remote" / "__main__.py"
 
 
+def fingerprint(token: str) -> str:
+    """The daemon that issued a token knows it by this, and to any other it is of no use."""
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()[:32]
+
+
 def main(url: str, code: str, certificate: str) -> int:
     # A line that is pasted again has a spent code, and left a token here the first time.
-    secrets = [secret for secret in (code, _token_here()) if secret] or [""]
+    secrets = [secret for secret in (code, _token_from(url, certificate)) if secret] or [""]
     archive = _download(url + ARCHIVE_PATH, secrets, certificate)
     listed = _download(f"{url}{ARCHIVE_PATH}.sha256", secrets, certificate)
     promised, found = listed.partition(b" ")[0], hashlib.sha256(archive).hexdigest()
@@ -104,12 +110,15 @@ def _get(url: str, secret: str, certificate: str) -> tuple[int, bytes]:
         connection.close()
 
 
-def _token_here() -> str:
+def _token_from(url: str, certificate: str) -> str:
+    """The token in the runner's home, if it is this daemon that issued it."""
     home = Path(os.environ.get("EMERGE_RUNNER_HOME") or "~/.emerge/runner").expanduser()
     try:
-        return str(json.loads((home / "runner-config.json").read_bytes())["token"])
-    except (OSError, ValueError, LookupError, TypeError):
+        token = str(json.loads((home / "runner-config.json").read_bytes())["token"])
+        status, _ = _get(url + ENROLLED_PATH, fingerprint(token), certificate)
+    except (OSError, HTTPException, ValueError, LookupError, TypeError):
         return ""
+    return token if status == HTTPStatus.OK else ""
 
 
 def _fail(stage: str, message: str) -> NoReturn:

@@ -94,6 +94,12 @@ class Daemon:
             if response.status != HTTPStatus.OK:
                 raise self._refusal(response)
             yield response
+        except ssl.SSLCertVerificationError as error:
+            connection.close()
+            raise UnreachableError(
+                f"The certificate at {self.url} is not trusted: {error.verify_message}. If the "
+                "daemon has a new one, paste a new line from `emerge runner-install-url` here."
+            ) from None
         except (OSError, HTTPException) as error:
             connection.close()
             cause = str(error) or type(error).__name__

@@ -9,8 +9,20 @@ import os
 import sys
 from collections.abc import Callable
 
-from . import installing, outbox, roles, service, standing, watchdog
-from .home import Home, RunnerError, version
+from . import (
+    enrolling,
+    handover,
+    installing,
+    listening,
+    outbox,
+    ownership,
+    roles,
+    service,
+    standing,
+    uninstalling,
+    watchdog,
+)
+from .home import Config, Home, RunnerError, version
 from .installation import Installation
 from .releases import Releases
 
@@ -76,7 +88,7 @@ def _status(home: Home, given: argparse.Namespace) -> int:
         "Process": pid,
         "Watchdog": guard,
         "Autostart": Installation.of(home).start_mode,
-        "Outbox": sum(len(outbox.Outbox(home, kind)) for kind in (outbox.RESULTS, outbox.EVENTS)),
+        "Outbox": enrolling.unsent(home),
         "Home": home.path,
     }
     for name, value in facts.items():
@@ -86,9 +98,16 @@ def _status(home: Home, given: argparse.Namespace) -> int:
 
 
 def _start(home: Home, given: argparse.Namespace) -> int:
-    if _settle_address(home, given):
-        watchdog.stop(home)
-    started, config = watchdog.start(home), home.load()
+    config = _settings(home, given)
+    if config.team_lead_url and standing.was_revoked(config):
+        raise RunnerError(
+            f"The runner {config.runner_id} was revoked, so it cannot start. Paste a new line from "
+            "`emerge runner-install-url` here."
+        )
+    if config != home.load():
+        handover.stop_when_idle(home)
+        _keep(home, config)
+    started = watchdog.start(home)
     # One that dials out may rightly find its daemon away.
     if not config.team_lead_url:
         installing.await_connection(home, config)
@@ -111,12 +130,13 @@ def _emit(home: Home, given: argparse.Namespace) -> int:
         event = json.loads(sys.stdin.buffer.read() if given.event == "-" else given.event)
     except (ValueError, RecursionError) as error:
         raise RunnerError(f"The event is not JSON: {error}.") from None
+    ownership.claim(home)
     outbox.emit(home, event)
     return 0
 
 
 def _uninstall(home: Home, given: argparse.Namespace) -> int:
-    installing.uninstall(home)
+    uninstalling.uninstall(home)
     return 0
 
 
@@ -127,33 +147,42 @@ def _install(home: Home, given: argparse.Namespace) -> int:
 
 
 def _run(home: Home, given: argparse.Namespace) -> int:
+    ownership.claim(home)
     with roles.runner(home).held():
-        _settle_address(home, given)
+        _keep(home, _settings(home, given))
+        handover.note_start(home)
         return service.serve(home)
 
 
 def _watchdog(home: Home, given: argparse.Namespace) -> int:
     if not roles.watchdog(home).pid():
-        _settle_address(home, given)
+        _keep(home, _settings(home, given))
     return watchdog.Watchdog(home).run()
 
 
-def _settle_address(home: Home, given: argparse.Namespace) -> bool:
-    """Keep --host and --port for later starts. True if that changes anything."""
-    before = home.load()
-    if listen := _address(given) or before.listen:
-        config = installing.listening(before, listen)
-        if config != before:
-            home.save(config)
-        if not config.team_lead_url and config.token != before.token:
-            print(f"Callers need the token in {home.config}.", flush=True)
-        return config != before
-    if not before.team_lead_url:
+def _settings(home: Home, given: argparse.Namespace) -> Config:
+    """Those to start with, given --host and --port."""
+    config, address = home.load(), _address(given)
+    if not (address or config.listen or config.team_lead_url):
         raise RunnerError(
             f"No runner is set up in {home.path}. Paste the line from the cockpit's Add runner "
             "page, or give --port for a runner that the daemon calls."
         )
-    return False
+    if address:
+        listening.check(home, address)
+    ownership.claim(home)
+    if listen := address or config.listen:
+        return listening.settings(config, listen, enrolling.named_tags())
+    return config
+
+
+def _keep(home: Home, config: Config) -> None:
+    """For later starts."""
+    before = home.load()
+    if config != before:
+        home.save(config)
+    if config.token != before.token:
+        print(f"Callers need the token in {home.config}.", flush=True)
 
 
 def _address(given: argparse.Namespace) -> str:

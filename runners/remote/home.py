@@ -52,21 +52,26 @@ class Home:
         except FileNotFoundError:
             return Config()
         except (OSError, ValueError) as error:
-            raise RunnerError(f"{self.config} cannot be read: {error}.") from None
+            raise self._damaged(f" cannot be read: {error}") from None
         if not isinstance(saved, dict):
-            raise RunnerError(f"{self.config} must hold a JSON object.")
+            raise self._damaged(" must hold a JSON object")
         blank = asdict(Config())
         for name, value in saved.items():
             if name not in blank:
-                raise RunnerError(f"{self.config}: {name!r} is none of {', '.join(blank)}.")
+                raise self._damaged(f": {name!r} is none of {', '.join(blank)}")
             if not isinstance(value, type(blank[name])):
                 wanted = "a list" if name == "tags" else "text"
-                raise RunnerError(f"{self.config}: {name} must be {wanted}.")
+                raise self._damaged(f": {name} must be {wanted}")
         return Config(**saved)
 
     def save(self, config: Config) -> None:
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         write_whole(self.config, json.dumps(asdict(config), indent=2).encode())
+
+    def _damaged(self, how: str) -> RunnerError:
+        return RunnerError(
+            f"{self.config}{how}. Mend it, or run `emerge-runner uninstall` and paste a new line."
+        )
 
 
 def write_whole(path: Path, content: bytes) -> None:

@@ -18,6 +18,7 @@ from .home import Home, RunnerError, write_whole
 from .protocol import is_name
 
 OWN_PACKAGE = Path(__file__).resolve().parent.parent
+_DRAFT = ".draft-"
 
 
 class Releases:
@@ -50,7 +51,7 @@ class Releases:
     def draft(self) -> Iterator[Path]:
         """An empty folder to put `emerge_runner` in, and then to `keep`."""
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        folder = Path(tempfile.mkdtemp(prefix="draft-", dir=self.folder))
+        folder = Path(tempfile.mkdtemp(prefix=_DRAFT, dir=self.folder))
         try:
             yield folder
         finally:
@@ -69,9 +70,18 @@ class Releases:
         return str(build)
 
     def prune(self) -> None:
-        needed = {self.proven, self.wanted, OWN_PACKAGE.parent.name}
-        for entry in self.folder.iterdir():
-            if entry.is_dir() and entry.name not in needed:
+        self._remove_builds(but={self.proven, self.wanted, OWN_PACKAGE.parent.name})
+
+    def remove(self) -> None:
+        self._remove_builds(but=set())
+        for name in ("proven", "wanted"):
+            (self.folder / name).unlink(missing_ok=True)
+
+    def _remove_builds(self, *, but: set[str]) -> None:
+        """Anything else in the folder is its user's."""
+        for entry in list(self.folder.glob("*")):
+            ours = entry.name.startswith(_DRAFT) or (entry / "emerge_runner").is_dir()
+            if ours and entry.name not in but:
                 shutil.rmtree(entry, ignore_errors=True)
 
     def _read(self, name: str) -> str:

@@ -96,6 +96,11 @@ def watchdog(home: Home) -> Role:
     return Role(home, "watchdog")
 
 
+def successor(home: Home) -> Role:
+    """Held by whoever waits to replace the runner, which then ends as soon as it is idle."""
+    return Role(home, "successor")
+
+
 def wait_for(condition: Callable[[], object], seconds: float, *, every_s: float = 0.05) -> bool:
     deadline = time.monotonic() + seconds
     while not condition():

@@ -61,6 +61,9 @@ class Watchdog:
     def _keep_going(self) -> None:
         pause_s = _FIRST_PAUSE_S
         while not self._stopping:
+            if roles.successor(self._home).pid():
+                time.sleep(_TICK_S)
+                continue
             build, started = self._releases.wanted, time.monotonic()
             code = self._run_once(build)
             if code == REVOKED:

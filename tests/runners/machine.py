@@ -71,6 +71,13 @@ class Machine:
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
+    def install_earlier_build(self, daemon):
+        invitation = invite(daemon)
+        command = [*self.unpack(daemon, build="earlier"), "install", "--url", daemon.url]
+        done = self.run(*command, EMERGE_ENROLMENT_CODE=invitation["code"])
+        assert done.returncode == 0, done.stderr
+        return invitation
+
     def launcher(self, *arguments):
         return self.run(self.home / "emerge-runner", *arguments)
 

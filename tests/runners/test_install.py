@@ -63,7 +63,7 @@ def test_one_line_makes_a_runner_and_an_uninstall_leaves_nothing(daemon, agent, 
 
 
 def test_installing_again_keeps_the_one_runner_and_its_outbox(daemon, machine, tmp_path):
-    invitation = invite(daemon)
+    invitation = invite(daemon, tags=["x"])
     machine.install(invitation["bash"], EMERGE_AUTOSTART="cron")
     first, config = machine.runner_process(), machine.config
     unsent = machine.home / "outbox/events/unsent.broken"
@@ -79,7 +79,7 @@ def test_installing_again_keeps_the_one_runner_and_its_outbox(daemon, machine, t
         assert "[Install][download] This enrolment code has been used" in refused.stderr
         assert not other.home.exists()
 
-    renaming = invite(daemon)
+    renaming = invite(daemon, tags=["y"])
     machine.install(renaming["bash"], EMERGE_AUTOSTART="cron")
 
     assert state_of(daemon, renaming) == "online"
@@ -90,6 +90,7 @@ def test_installing_again_keeps_the_one_runner_and_its_outbox(daemon, machine, t
     assert len(machine.processes("run")) == len(machine.processes("watchdog")) == 1
     assert (machine.user_home / "crontab").read_text().count("@reboot") == 1
     assert unsent.exists()
+    assert machine.config["tags"] == ["y"]
 
 
 def test_a_wrong_checksum_installs_nothing_and_spends_nothing(daemon, machine):
@@ -119,6 +120,8 @@ def test_a_download_that_is_no_archive_is_named_as_such(daemon, machine):
     [
         ({"EMERGE_PYTHON": "false"}, "[Install][python] false gives no Python 3.9"),
         ({"EMERGE_AUTOSTART": "magic"}, "[Install][config] EMERGE_AUTOSTART is 'magic'"),
+        ({"EMERGE_IDLE_WAIT_S": "soon"}, "[Install][config] EMERGE_IDLE_WAIT_S is 'soon'"),
+        ({"EMERGE_RUNNER_LISTEN": "127.0.0.1:abc"}, "[Install][config] The runner cannot listen"),
         ({"EMERGE_PROFILE": "local"}, "[Install][enrol] 'local' cannot be"),
     ],
 )

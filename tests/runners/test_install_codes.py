@@ -145,3 +145,25 @@ def test_the_public_address_comes_before_the_requests_and_plain_http_is_warned_o
     assert (asked.url, asked.loopback_only) == ("http://lead.example:8789", False)
     assert "plain HTTP" in asked.warnings[0]
     assert (public.url, public.warnings) == ("https://emerge.example", [])
+
+
+def test_a_public_address_is_warned_of_on_loopback_unless_the_request_came_by_it(new_daemon):
+    daemon = new_daemon(EMERGE_PUBLIC_URL="https://lead.example:8790").start()
+
+    (warning,) = invite(daemon)["warnings"]
+    proxied = daemon.http.post("/api/runners/enrolments", json={}, headers={"Host": "lead.example"})
+
+    assert "only if a proxy or a tunnel" in warning and "--bind 0.0.0.0" in warning
+    assert proxied.json()["warnings"] == []
+
+
+def test_a_tokens_fingerprint_is_recognised_and_opens_nothing(daemon):
+    token = enrol(daemon, invite(daemon)).json()["token"]
+    fingerprint = hashlib.sha256(token.encode()).hexdigest()[:32]
+
+    def status(path, secret):
+        return daemon.http.get(path, headers=bearer(secret)).status_code
+
+    asked = [status("/runner/enrolled", each) for each in (fingerprint, fingerprint[:1], "0" * 32)]
+    assert asked == [200, 401, 401]
+    assert {status(path, fingerprint) for path in DOWNLOADS} == {401}

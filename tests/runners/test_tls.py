@@ -10,6 +10,7 @@ from journal.errors import InvalidInputError
 from tests.agent import Agent
 from tests.conftest import require
 from tests.daemon import EMERGE, Daemon
+from tests.runner import free_port
 from tests.runners.machine import POWERSHELL, Machine, invite, state_of
 
 
@@ -42,6 +43,33 @@ def test_a_runner_installs_and_works_over_https_with_a_self_signed_certificate(s
         assert machine.config["team_lead_url"] == invitation["team_lead_url"]
         assert "BEGIN CERTIFICATE" in machine.config["certificate"]
         assert agent.exec("__result = 1", target_profile=invitation["profile"])["result"] == 1
+
+
+def test_a_new_line_moves_a_runner_to_its_daemons_new_certificate_and_address(new_daemon, tmp_path):
+    daemon, port = new_daemon(), free_port()
+
+    def serve(name, port):
+        certificate, key = self_signed(tmp_path, name)
+        daemon.stop()
+        daemon.start(EMERGE_TLS_CERT=certificate, EMERGE_TLS_KEY=key, EMERGE_TLS_PORT=port)
+
+    with Machine(tmp_path / "machine") as machine:
+        serve("old", port)
+        machine.install(invite(daemon)["bash"])
+        first = machine.config
+        serve("new", port)
+        assert "paste a new line" in machine.launcher("status").stdout
+
+        machine.install(invite(daemon)["bash"])
+        assert machine.config["certificate"] != first["certificate"]
+
+        program, code = machine.unpack(daemon), invite(daemon)["code"]
+        moved = machine.run(*program, "install", "--url", daemon.url, EMERGE_ENROLMENT_CODE=code)
+        assert (moved.returncode, machine.config["team_lead_url"]) == (0, daemon.url), moved.stderr
+        assert (machine.config["runner_id"], machine.config["token"]) == (
+            first["runner_id"],
+            first["token"],
+        )
 
 
 def test_neither_line_trusts_a_daemon_with_another_key(secure, tmp_path):

@@ -26,14 +26,6 @@ def machine(tmp_path):
         yield made
 
 
-def install_earlier_build(daemon, machine):
-    invitation = invite(daemon)
-    command = [*machine.unpack(daemon, build="earlier"), "install", "--url", daemon.url]
-    done = machine.run(*command, EMERGE_ENROLMENT_CODE=invitation["code"])
-    assert done.returncode == 0, done.stderr
-    return invitation["profile"]
-
-
 def deploy(daemon, profile, **more):
     reply = daemon.http.post("/api/runners/deploy", json={"runner": profile, **more}).json()
     (outcome,) = reply["runners"]
@@ -69,6 +61,11 @@ def test_it_restarts_a_runner_that_crashed_or_was_asked_to_but_not_one_that_was_
     wait_until(lambda: not machine.processes("watchdog"))
     assert not machine.processes("run")
     assert "was revoked" in machine.launcher("status").stdout
+    refused = machine.launcher("start")
+    assert (refused.returncode, "was revoked" in refused.stderr) == (1, True)
+
+    assert "needs a new line" in machine.paste(invitation["bash"]).stderr
+    machine.install(invite(daemon)["bash"])
 
 
 def test_a_watchdog_that_was_killed_and_started_again_adds_no_second_runner(daemon, machine):
@@ -91,7 +88,7 @@ def test_a_watchdog_that_was_killed_and_started_again_adds_no_second_runner(daem
 
 
 def test_a_deploy_waits_for_running_code_and_then_brings_the_new_build(daemon, agent, machine):
-    profile = install_earlier_build(daemon, machine)
+    profile = machine.install_earlier_build(daemon)["profile"]
     work = machine.home / "work"
     code = "import os, time\nopen('begun', 'w')\nwhile not os.path.exists('go'): time.sleep(0.02)"
 
@@ -99,7 +96,8 @@ def test_a_deploy_waits_for_running_code_and_then_brings_the_new_build(daemon, a
         running = thread.submit(agent.exec, code, target_profile=profile)
         wait_until((work / "begun").exists)
         try:
-            assert deploy(daemon, profile, wait_s=0)["state"] == "pending"
+            done = daemon.cli("runner-deploy", "--target-profile", profile, "--wait", 0)
+            assert (done.returncode, "pending" in done.stdout) == (1, True)
         finally:
             (work / "go").touch()
         assert running.result()["ok"]
@@ -110,11 +108,16 @@ def test_a_deploy_waits_for_running_code_and_then_brings_the_new_build(daemon, a
     assert works(agent, profile)
     assert deploy(daemon, profile)["state"] == "current"
 
+    machine.launcher("stop")
+    wait_until(lambda: not listed(daemon, profile)[0]["connected"])
+    reply = daemon.http.post("/api/runners/deploy", json={"runner": profile}).json()
+    assert (reply["complete"], reply["runners"][0]["state"]) == (False, "offline")
+
 
 def test_a_build_that_does_not_load_or_start_leaves_the_earlier_one_running(
     daemon, agent, machine, tmp_path
 ):
-    profile = install_earlier_build(daemon, machine)
+    profile = machine.install_earlier_build(daemon)["profile"]
     sabotage = tmp_path / "sitecustomize.py"
 
     sabotage.write_text(SABOTAGE.format(condition="'--help' in sys.argv"))
