@@ -11,6 +11,7 @@ from collections.abc import Callable
 
 from . import (
     enrolling,
+    event_form,
     handover,
     installing,
     listening,
@@ -130,6 +131,7 @@ def _emit(home: Home, given: argparse.Namespace) -> int:
         event = json.loads(sys.stdin.buffer.read() if given.event == "-" else given.event)
     except (ValueError, RecursionError) as error:
         raise RunnerError(f"The event is not JSON: {error}.") from None
+    event_form.check(event)
     ownership.claim(home)
     outbox.emit(home, event)
     return 0

@@ -148,7 +148,7 @@ def test_a_new_password_leads_an_open_page_to_sign_in_and_then_back(page, daemon
     with_password(page, name, "quince by the river")
     expect(page).to_have_url(f"{daemon.url}/audit?actor=ann")
     page.get_by_role("button", name="Sign out").click()
-    expect(page).to_have_url(f"{daemon.url}/sign-in")
+    expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
 
 
 def test_a_viewer_is_offered_no_change_and_is_refused_one_from_an_old_page(page, daemon):

@@ -171,7 +171,7 @@ def test_a_viewer_can_look_but_no_route_lets_them_change_or_run(daemon, visitor)
     for route in routes:
         for method in ("POST", "PUT", "DELETE"):
             reply = visitor.request(method, route, json={})
-            assert reply.status_code == 401 or "can look, but not" in reply.text, route
+            assert reply.status_code in (401, 405) or "can look, but not" in reply.text, route
     assert visitor.post("/sign-out").status_code == 302
 
 

@@ -69,9 +69,9 @@ def test_the_archive_has_the_same_bytes_whenever_it_is_made():
 
 def test_the_machines_profile_comes_before_the_codes_and_tags_add_up(daemon):
     own = new_profile()
-    reply = enrol(daemon, invite(daemon, tags=["cuda12"]), profile=own, tags=["ZWCAD"]).json()
+    reply = enrol(daemon, invite(daemon, tags=["cuda12"]), profile=own, tags=["REVIT"]).json()
 
-    assert (reply["runner_profile"], reply["tags"]) == (own, ["cuda12", "zwcad"])
+    assert (reply["runner_profile"], reply["tags"]) == (own, ["cuda12", "revit"])
     assert own in daemon.http.get("/api/control-plane/runner-profiles").json()["profiles"]
 
 

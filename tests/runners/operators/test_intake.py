@@ -171,7 +171,9 @@ def test_only_the_newest_events_are_kept_and_a_pattern_keeps_its_evidence(monkey
     assert len(patterns.evidence_of(Pattern.objects.get())) == 3
 
 
-def test_a_direct_runner_refuses_a_malformed_event_at_its_door(direct_runner):
+def test_a_runner_refuses_a_malformed_event_at_its_door(direct_runner):
     event = {"app": "cad", "event_type": "save", "ts_ms": "yesterday"}
     refusal = direct_runner.http.post("/operator-event", json=event)
     assert (refusal.status_code, "ts_ms must be a number" in refusal.json()["error"]) == (400, True)
+    with pytest.raises(AssertionError, match="ts_ms must be a number"):
+        direct_runner.emit(event)
