@@ -39,7 +39,7 @@ def earlier_write(
     if repeat := running.repeat_of(signature, args, call):
         return repeat
     if not call.key:
-        writes.refuse_if_unknown(signature, args, call.place.key)
+        writes.refuse_if_unknown(signature, args, call.place)
     return None
 
 

@@ -20,6 +20,7 @@ def change_by(code: str, reply: Reply) -> str:
     return change_seen_in(reply) or _change_in_text("\n".join([*reply.prelude, code]))
 
 
+@functools.lru_cache(maxsize=256)
 def imports_unseen_code(source: str) -> bool:
     """Whether it loads anything but the standard library, so that its text is not all it does."""
     names: list[str] = []

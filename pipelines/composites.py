@@ -7,10 +7,13 @@ from typing import Any
 from journal.errors import EmergeError
 from pipelines import engine, health, writes
 from pipelines.arguments import PREVIOUS_RESULT
+from pipelines.executions import Execution
 from pipelines.plans import Plan
 from pipelines.results import ChildResult, PipelineResult, note_rollback
-from runners.errors import OfflineError
+from runners import deliveries
+from runners.errors import CannotStartError
 from runners.places import Place
+from runners.remote_kernel import RUNNER_LOST
 
 RunChild = Callable[[Plan, dict[str, Any]], PipelineResult]
 
@@ -21,7 +24,7 @@ class Finished:
 
     plan: Plan
     args: dict[str, Any]
-    execution: engine.Execution
+    execution: Execution
     result: PipelineResult
     call: engine.CallChild
 
@@ -29,11 +32,11 @@ class Finished:
 def refuse_if_unknown(plan: Plan, args: Mapping[str, Any], place: Place) -> None:
     """Refuse before the first child what would be refused at a later one."""
     for leaf in plan.leaves():
-        writes.refuse_if_unknown(leaf.intent.parsed, leaf.select(args), place.key)
+        writes.refuse_if_unknown(leaf.intent.parsed, leaf.select(args), place)
 
 
 def run(plan: Plan, args: Mapping[str, Any], run_child: RunChild) -> PipelineResult:
-    children, error = _run_children(plan, args, run_child)
+    children, error, error_class = _run_children(plan, args, run_child)
     name = plan.intent.signature
     verified = all(child.result.verification_state == "verified" for child in children)
     result = PipelineResult(
@@ -50,7 +53,7 @@ def run(plan: Plan, args: Mapping[str, Any], run_child: RunChild) -> PipelineRes
         result.outcome = "unknown" if "unknown" in outcomes else "failure" if error else "success"
     if error:
         result.error = f"{name} stopped. {error}"
-        result.error_class = (children and children[-1].result.error_class) or health.BROKEN
+        result.error_class = error_class or health.BROKEN
         result.not_run = [child.intent.signature for child in plan.children[len(children) :]]
     return result
 
@@ -61,7 +64,10 @@ def undo(finished: Sequence[Finished], place: Place, result: PipelineResult) -> 
     for done in reversed(finished):
         definition, execution = done.plan.definition, done.execution
         if definition.policy == "rollback":
+            execution.events = []
             engine.undo(definition, done.args, place, done.call, execution)
+            if refused := deliveries.take_emitted(execution.events, execution.runner):
+                result.warnings = [*result.warnings, *refused]
             note_rollback(done.result, execution)
         if execution.lost:
             result.outcome = "unknown"
@@ -76,8 +82,8 @@ def undo(finished: Sequence[Finished], place: Place, result: PipelineResult) -> 
 
 def _run_children(
     plan: Plan, args: Mapping[str, Any], run_child: RunChild
-) -> tuple[list[ChildResult], str]:
-    """The results of those that ran, and the error that stopped the rest."""
+) -> tuple[list[ChildResult], str, str]:
+    """The results of those that ran, and the error that stopped the rest with its class."""
     children: list[ChildResult] = []
     previous = {name: value for name, value in args.items() if name == PREVIOUS_RESULT}
     for child in plan.children:
@@ -85,13 +91,14 @@ def _run_children(
             result = run_child(child, child.select(args) | previous)
         except EmergeError as refusal:
             only_read = not plan.change and not any(each.result.wrote for each in children)
-            if isinstance(refusal, OfflineError) and only_read:
+            unreachable = isinstance(refusal, CannotStartError)
+            if unreachable and only_read:
                 raise
             if isinstance(refusal, writes.NOT_STARTED) and not children:
                 raise
-            return children, str(refusal)
+            return children, f"At {child.intent}: {refusal}", RUNNER_LOST if unreachable else ""
         children.append(ChildResult(intent=child.intent.signature, result=result))
         if not result.ok:
-            return children, result.error
+            return children, result.error, result.error_class
         previous = {PREVIOUS_RESULT: result.sent()}
-    return children, ""
+    return children, "", ""

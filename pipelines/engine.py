@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import replace
 from typing import Any
 
 from django.conf import settings
@@ -11,7 +11,7 @@ from journal.errors import EmergeError
 from pipelines import mcp_servers, steps
 from pipelines.changes import change_seen_in, never_commits
 from pipelines.definitions import Definition
-from pipelines.shapes import Shape
+from pipelines.executions import Execution
 from pipelines.steps.host import GuardError
 from pipelines.steps.templates import ENVIRONMENT, PROJECT
 from pipelines.steps.tools import mcp_result
@@ -19,6 +19,7 @@ from runners import kernels, mcp_clients, upkeep, workers
 from runners.errors import CannotStartError, OfflineError
 from runners.kernel.databases import LOST
 from runners.places import Place
+from runners.remote_kernel import RemoteKernel
 from runners.replies import Output, Reply
 
 # Runs the pipeline that a step names: (signature, args, the names of those given as text).
@@ -39,56 +40,12 @@ class ChildWroteError(steps.StepError):
     """A pipeline that a step called has failed, after it had started to write."""
 
 
+class ChildStrandedError(ChildWroteError):
+    """It stopped halfway because a runner was offline."""
+
+
 class _RaisedError(Exception):
     """The pipeline's own code failed."""
-
-
-@dataclass
-class Execution:
-    """What happened. `error` is empty only if the run and its verify both went well."""
-
-    value: Any = None
-    stdout: Output = field(default_factory=Output)
-    stderr: Output = field(default_factory=Output)
-    # Its text showed that it could not work, so none of it was run.
-    refused: bool = False
-    # A guard stopped its steps while they had only read.
-    held_back: bool = False
-    # Whether the run itself came to its end.
-    finished: bool = False
-    lost: bool = False
-    # How a runner was lost or offline, which says nothing about the pipeline.
-    cut_off: str = ""
-    # On the one machine that it ran on.
-    place: Place | None = None
-    # What it gave to `emit_event`.
-    events: list[dict[str, Any]] = field(default_factory=list)
-    error: str = ""
-    traceback: str = ""
-    verify_result: dict[str, Any] | None = None
-    rollback_result: dict[str, Any] | None = None
-    rollback_executed: bool = False
-    change: str = ""
-    # What a step pipeline had set.
-    context: dict[str, Any] = field(default_factory=dict)
-    progress: steps.Progress = field(default_factory=steps.Progress)
-    printed: bool = False
-    lists_steps: bool = False
-
-    @property
-    def shape(self) -> Shape:
-        if self.lists_steps:
-            return Shape.of_steps(self.progress.results)
-        return Shape.of_printed(self.stdout.text) if self.printed else Shape.of(self.value)
-
-    def raise_if_cut_off(self) -> None:
-        """For a read, which then counts as not having run."""
-        if self.cut_off:
-            raise OfflineError(f"{self.cut_off} Nothing was changed.")
-
-    @property
-    def verify_failed(self) -> bool:
-        return self.verify_result is not None and not self.verify_result["ok"]
 
 
 class Program:
@@ -115,8 +72,9 @@ class Program:
         # Whether a SQLite transaction with changes is open, which its verify may yet commit.
         self.in_transaction = False
 
-    @property
-    def usable(self) -> bool:
+    def can_go_on(self) -> bool:
+        if isinstance(self._worker, RemoteKernel):
+            self._worker.wait_for_return()
         return self._worker.usable
 
     def run(self) -> None:
@@ -260,6 +218,7 @@ class Program:
             return reply
         self.execution.traceback = self.execution.traceback or reply.failure.traceback
         if reply.died:
+            self.execution.unheard |= reply.ran
             raise LostError(reply.failure.summary)
         raise raised(reply.failure.summary)
 
@@ -353,11 +312,14 @@ class Program:
         try:
             reply = self._call(signature, args, as_text)
         except (ChildWroteError, LostError) as error:
-            self.execution.change = change
-            if isinstance(error, ChildCutOffError):
+            if isinstance(error, LostError):
+                self.execution.doubt = f"it called {signature}, whose outcome is unknown"
+            else:
+                self.execution.change = change
+            if isinstance(error, ChildCutOffError | ChildStrandedError):
                 self.execution.cut_off = str(error)
             raise
-        except OfflineError as error:
+        except CannotStartError as error:
             self.execution.cut_off = str(error)
             raise steps.StepError(str(error)) from error
         if reply.get("outcome"):
@@ -391,6 +353,10 @@ def execute(
         running.run()
         if execution.finished:
             execution.verify_result = running.verify()
+            if execution.cut_off:
+                # The verify gave no verdict, so there is no ground for a rollback or a second try.
+                execution.verify_result, execution.lost = None, True
+                execution.error = f"it ran, but its verify was cut off. {execution.cut_off}"
         if not execution.verify_failed:
             if running.in_transaction and not execution.error:
                 execution.error = _UNCOMMITTED
@@ -399,7 +365,7 @@ def execute(
         why = execution.verify_result.get("why")
         execution.error = f"its verify failed: {why}" if why else "its verify failed"
         if definition.policy == "rollback" and (definition.change or execution.change):
-            if running.usable:
+            if running.can_go_on():
                 running.roll_back(execution)
             else:
                 undo(definition, args, place, call, execution)
@@ -411,7 +377,9 @@ def undo(
 ) -> None:
     """Roll a finished write back where it ran, in a fresh namespace, and note that in `done`."""
     try:
-        with program(definition, args, done.place or place, call) as undoing:
+        place = replace(done.place or place, under_way=True)
+        with program(definition, args, place, call) as undoing:
             undoing.roll_back(done)
+            done.events += undoing.execution.events
     except EmergeError as error:
         done.rollback_result = {"ok": False, "error": str(error)}

@@ -11,6 +11,7 @@ from journal.redaction import MARK
 from pipelines import crystallizer, definitions, engine, shadows
 from pipelines.changes import change_seen_in
 from pipelines.definitions import Definition
+from pipelines.executions import Execution
 from pipelines.flaws import flaws_of
 from pipelines.models import Run
 from pipelines.recording import sample_of
@@ -135,7 +136,7 @@ def _run_again(run: Run, call: Call) -> Reply:
         )
 
 
-def _corruptions(definition: Definition, execution: engine.Execution) -> Iterator[Any]:
+def _corruptions(definition: Definition, execution: Execution) -> Iterator[Any]:
     """Wrong results that are not empty and keep the outer type, which `bool(rows)` misses."""
     for corrupt in (_with_other_values, _with_other_keys):
         if definition.steps:

@@ -1,18 +1,20 @@
 """Noticing that a version has stopped giving true answers, suspending it and bringing it back."""
 
+import itertools
 import json
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from django.db import transaction
+from django.db.models import Q
 
 from journal import events
 from journal.redaction import MARK
 from pipelines import recording, synthesis
 from pipelines.arguments import digest_of
 from pipelines.definitions import definition_of
-from pipelines.engine import Execution
-from pipelines.models import Run, RunKind, RunOutcome, Span, Version, VersionState
+from pipelines.executions import Execution
+from pipelines.models import Origin, Run, RunKind, RunOutcome, Span, Version, VersionState
 from pipelines.shapes import Shape
 from policy import registry, thresholds
 
@@ -104,16 +106,24 @@ def note_success(version: Version, execution: Execution, *, shadow: bool = False
 
 @transaction.atomic
 def note_failure(
-    version: Version, kind: str, error: str, *, attempted: bool = False, at_once: bool = False
+    version: Version,
+    kind: str,
+    error: str,
+    *,
+    runner: str = "",
+    attempted: bool = False,
+    at_once: bool = False,
 ) -> bool:
-    """Count a failure against the version. True if that took its intent down from stable."""
+    """Count a failure, whose run is saved. True if that took its intent down from stable."""
     version = _locked(version)
     if version.state != VersionState.ACTIVE:
         # It was replaced while it ran, and its failure says nothing about its successor.
         return False
-    version.failures_in_a_row += 1
+    limit = thresholds.current().bridge_broken_threshold
+    on_its_machine = _failures_in_a_row_on(runner, version, limit)
+    version.failures_in_a_row = max(version.failures_in_a_row + 1, on_its_machine)
     version.shadow_passes = 0
-    enough = version.failures_in_a_row >= thresholds.current().bridge_broken_threshold
+    enough = version.failures_in_a_row >= limit
     suspend = (enough or at_once) and not version.suspended_reason
     if suspend:
         version.suspended_reason = recording.kept(f"{kind}: {error}")[:1000]
@@ -131,6 +141,22 @@ def note_failure(
     demotion = after.last_move_id() if intent.stage != after.stage else None
     Version.objects.filter(pk=version.pk).update(demotion=demotion)
     return demotion is not None
+
+
+def _failures_in_a_row_on(runner: str, version: Version, most: int) -> int:
+    """A success on one machine does not make up for the failures on another."""
+    judged = Q(outcome=RunOutcome.SUCCESS) | Q(error_class__in=[BROKEN, SILENT_EMPTY, SCHEMA_DRIFT])
+    runs = version.runs.filter(judged, runner=runner, pk__gt=version.judged_after)
+    latest = runs.exclude(kind=RunKind.CODE).order_by("-pk").values_list("error_class", flat=True)
+    return len(list(itertools.takewhile(bool, latest[:most])))
+
+
+def has_run_cleanly(version: Version) -> bool:
+    """Whether its code has been watched to its end, and changed nothing."""
+    clean = version.runs.successful().filter(change="")
+    # The agent's code is the version's own only if that was crystallized from it.
+    own = clean if version.origin == Origin.CRYSTALLIZED else clean.exclude(kind=RunKind.CODE)
+    return own.exists()
 
 
 def note_divergence(version: Version, reason: str) -> None:

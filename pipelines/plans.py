@@ -9,6 +9,7 @@ from django.conf import settings
 from journal.errors import ConflictError, InvalidInputError, NotFoundError
 from pipelines import edits, mcp_servers, scripts, synthesis, versions
 from pipelines.arguments import PREVIOUS_RESULT
+from pipelines.changes import imports_unseen_code
 from pipelines.definitions import Definition, definition_of
 from pipelines.models import Version
 from policy.models import Intent
@@ -29,6 +30,8 @@ class Plan:
     version: Version | None = None
     children: tuple["Plan", ...] = ()
     warnings: list[str] = field(default_factory=list)
+    # The pipelines that its steps call by name.
+    called: tuple["Plan", ...] = ()
 
     @property
     def definition(self) -> Definition:
@@ -49,6 +52,18 @@ class Plan:
             yield self
         for child in self.children:
             yield from child.leaves()
+
+    def parts(self) -> Iterator["Plan"]:
+        """Every version that it may run, its own first."""
+        for leaf in self.leaves():
+            yield leaf
+            for called in leaf.called:
+                yield from called.parts()
+
+    @property
+    def hides_code(self) -> bool:
+        """Whether it may do more than its text shows."""
+        return any(runs_unseen_code(part.definition) for part in self.parts())
 
     def select(self, args: Mapping[str, Any]) -> dict[str, Any]:
         """This plan's share of a composite's arguments."""
@@ -139,32 +154,51 @@ def plan_of(
         )
     definition = definition_of(version)
     _refuse_if_unready(definition, place)
-    change = version.observed_change or change_of(definition, place, above=above)
-    return Plan(intent, change, version, warnings=warnings or [])
+    called = _called_by(definition, place, above)
+    change = version.observed_change or _change_of(definition, called)
+    return Plan(intent, change, version, warnings=warnings or [], called=called)
+
+
+def runs_unseen_code(definition: Definition) -> bool:
+    sources = definition.steps.code() if definition.steps else [definition.source]
+    return any(map(imports_unseen_code, sources))
 
 
 def places_of(plan: Plan, place: Place) -> list[Place]:
-    """The place on each machine that could carry the plan out now."""
-    if plan.version:
-        return kernels.ready(place, plan.definition.requires)
-    if not plan.change:
+    """The place on each machine that could carry the plan out now, the best first.
+
+    No part's runner may be found missing halfway, and the parts keep to one machine if they can.
+    """
+    needs = [part.definition.requires for part in plan.parts()]
+    leading = needs[0] if plan.version else min(needs, key=len)
+    own = kernels.ready(place, leading)
+    others = [kernels.ready(place, tags) for tags in dict.fromkeys(needs) if tags - leading]
+    if not (plan.version or (plan.change and place.runners)):
+        # Each child finds its own.
         return [place]
-    # A composite must not find a child's runner missing halfway, nor write on two of one profile.
-    each = [kernels.ready(place, leaf.definition.requires) for leaf in plan.leaves()]
-    shared = [one for one in each[0] if all(one in others for others in each)]
-    return shared if shared and place.runners else [place]
+    return sorted(own, key=lambda one: sum(one not in able for able in others))
 
 
-def change_of(definition: Definition, place: Place, *, above: tuple[Signature, ...] = ()) -> str:
+def change_of(definition: Definition, place: Place) -> str:
     """Why a pipeline counts as a write. Each that it calls by name must be ready to run."""
+    return _change_of(definition, _called_by(definition, place, ()))
+
+
+def _called_by(
+    definition: Definition, place: Place, above: tuple[Signature, ...]
+) -> tuple[Plan, ...]:
+    names = filter(None, definition.steps.calls() if definition.steps else [])
+    above = above or (definition.signature,)
+    return tuple(plan_for(Signature.parse(name), place, above=above) for name in names)
+
+
+def _change_of(definition: Definition, called: tuple[Plan, ...]) -> str:
     change = definition.change
-    for called in definition.steps.calls() if definition.steps else []:
-        if called is None:
-            change = change or "it calls a pipeline that is chosen as it runs"
-        elif plan_for(
-            Signature.parse(called), place, above=above or (definition.signature,)
-        ).change:
-            change = change or f"it calls {called}, which writes"
+    if definition.steps and None in definition.steps.calls():
+        change = change or "it calls a pipeline that is chosen as it runs"
+    for plan in called:
+        if plan.change:
+            change = change or f"it calls {plan.intent}, which writes"
     for server, tool in definition.steps.tools() if definition.steps else []:
         if not mcp_servers.named(definition.signature.connector, server).only_reads(tool):
             change = change or f"it calls {tool} of {server}, which is not declared `read_only`"

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from pipelines.engine import Execution
+from pipelines.executions import Execution
 from pipelines.plans import Plan
 
 
@@ -96,7 +96,7 @@ def result_of(plan: Plan, execution: Execution, error_class: str) -> PipelineRes
     for what, output in (("output", execution.stdout), ("stderr", execution.stderr)):
         if output.truncated:
             result.warnings = [*result.warnings, f"Its {what} was cut to {output.limit} bytes."]
-    if plan.change or execution.change:
+    if plan.change or execution.change or execution.doubt:
         result.outcome = (
             "unknown" if execution.lost else "failure" if execution.error else "success"
         )

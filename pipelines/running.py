@@ -13,6 +13,7 @@ from journal.errors import EmergeError, NotFoundError
 from pipelines import composites, engine, health, plans, recording, savings, writes
 from pipelines.arguments import PREVIOUS_RESULT, digest_of
 from pipelines.composites import Finished
+from pipelines.executions import Execution
 from pipelines.models import Run, RunKind, RunOutcome
 from pipelines.plans import Plan
 from pipelines.results import PipelineResult, result_of
@@ -22,9 +23,11 @@ from policy.lifecycle import Outcome
 from policy.models import Intent
 from policy.signatures import Signature
 from runners import deliveries
-from runners.errors import OfflineError
+from runners.errors import CannotStartError, OfflineError
 from runners.places import Caller, Place
 from runners.remote_kernel import RUNNER_LOST, on_behalf_of
+
+_UNWATCHED = "it imports code that may make a change, and has never been seen to run without one"
 
 
 @dataclass(frozen=True)
@@ -62,26 +65,33 @@ class Call:
             args = {**args, **plan.from_text({name: args[name] for name in as_text})}
             plan.check(args)
             result = carry_out(plan, args, self)
-        except OfflineError:
+        except CannotStartError:
             raise
         except EmergeError as error:
             raise StepError(str(error)) from error
+        cut_off = result.error_class == RUNNER_LOST
         if result.outcome == "unknown":
-            cut_off = result.error_class == RUNNER_LOST
             raise (engine.ChildCutOffError if cut_off else engine.LostError)(result.error)
+        if not result.ok and result.wrote:
+            raise (engine.ChildStrandedError if cut_off else engine.ChildWroteError)(result.error)
         if not result.ok:
-            raise (engine.ChildWroteError if result.wrote else StepError)(result.error)
+            raise StepError(result.error)
         return result.sent()
 
 
 def run_pipeline(signature: Signature, args: Mapping[str, Any], call: Call) -> PipelineResult:
     """Run the active version at any stage. An EmergeError means that nothing ran."""
-    result = repeat_of(signature, args, call) or checked(
-        plans.plan_for(signature, call.place), args, call
-    )
+    if repeat := repeat_of(signature, args, call):
+        return repeat
+    plan = plans.plan_for(signature, call.place)
+    result = checked(plan, args, call)
     if not result.ok and not result.wrote:
-        result.error += " Nothing was changed. Send code with icc_exec for the answer."
+        result.error += f" {_no_change(plan)} Send code with icc_exec for the answer."
     return result
+
+
+def _no_change(plan: Plan) -> str:
+    return "No change was seen." if plan.hides_code else "Nothing was changed."
 
 
 def repeat_of(signature: Signature, args: Mapping[str, Any], call: Call) -> PipelineResult | None:
@@ -97,10 +107,11 @@ def checked(plan: Plan, args: Mapping[str, Any], call: Call) -> PipelineResult:
     return result
 
 
-def try_out(plan: Plan, args: Mapping[str, Any], call: Call) -> engine.Execution:
+def try_out(plan: Plan, args: Mapping[str, Any], call: Call) -> Execution:
     """Run a read with no record, to check it."""
     trial = replace(call.within(plan.intent.parsed), trial=True)
-    execution = engine.execute(plan.definition, args, call.place, trial.child)
+    with on_behalf_of(plan.intent.signature, trial=True):
+        execution = engine.execute(plan.definition, args, call.place, trial.child)
     if not execution.change:
         execution.raise_if_cut_off()
     return execution
@@ -118,9 +129,22 @@ def carry_out(
     given = dict(args) if plan.reads_previous else own
     attempt = _Attempt(plan, given, call, places, run, finished)
     if not plan.change:
+        if _may_repeat_a_change(plan, places[0]) and not call.key:
+            writes.refuse_if_unknown(
+                plan.intent.parsed, own if call.above else args, call.place, *places
+            )
         return attempt.make()
     run.idempotency_key = call.idempotency_key
-    return writes.once(run, attempt.make, overrides=bool(call.key))
+    return writes.once(run, attempt.make, [call.place, *places], overrides=bool(call.key))
+
+
+def _may_repeat_a_change(plan: Plan, place: Place) -> bool:
+    """Whether an earlier run of this read may have been lost while it hid a change.
+
+    Locally that counted as a failure, so a read that is well needs no query.
+    """
+    version = plan.version
+    return bool(version and (place.runner or version.failures_in_a_row) and plan.hides_code)
 
 
 @dataclass
@@ -139,7 +163,7 @@ class _Attempt:
     def make(self) -> PipelineResult:
         run, started = self.run, time.monotonic()
         self._move_to(self.places[0])
-        with on_behalf_of(self.plan.intent.signature, run.pk):
+        with on_behalf_of(self.plan.intent.signature, run.pk, trial=self.call.trial):
             result, execution = self._single() if self.plan.version else (self._composite(), None)
         run.duration_ms, run.outcome = (time.monotonic() - started) * 1000, RunOutcome.SUCCESS
         if not result.ok:
@@ -148,9 +172,6 @@ class _Attempt:
             run.outcome = RunOutcome.UNKNOWN
         if self.call.trial:
             return result
-        if execution and execution.events:
-            runner = execution.place.runner if execution.place else None
-            self.warnings += deliveries.take_emitted(execution.events, runner)
         if self.warnings:
             result.warnings = [*result.warnings, *self.warnings]
         try:
@@ -166,28 +187,38 @@ class _Attempt:
 
     def _move_to(self, place: Place) -> None:
         self.run.runner = str(place.runner or "")
-        self.inner = self.call.within(self.plan.intent.parsed, self.run.pk)
+        inner = self.call.within(self.plan.intent.parsed, self.run.pk)
         # What it calls stays on its runner. One that only its tags led to is no place of theirs.
-        if self.call.place.runners:
-            self.inner = replace(self.inner, place=place)
+        theirs = place if self.call.place.runners else self.call.place
+        self.inner = replace(inner, place=replace(theirs, under_way=True))
 
-    def _execute(self) -> engine.Execution:
-        """A read whose runner is lost goes on to the next. A write has only the first."""
-        for place in self.places:
-            self._move_to(place)
+    def _execute(self) -> Execution:
+        """A read whose runner fails it goes on to the next. A write has only the first."""
+        for place in self.places[:-1] if not self.plan.change else ():
             try:
-                execution = engine.execute(self.plan.definition, self.args, place, self.inner.child)
-                if not (self.plan.change or execution.change):
-                    execution.raise_if_cut_off()
-            except OfflineError as error:
-                if self.plan.change or place is self.places[-1]:
-                    raise
+                return self._execute_in(place)
+            except CannotStartError as error:
                 self.warnings.append(f"{error} The read went on to another runner.")
-            else:
-                break
+        return self._execute_in(self.places[0 if self.plan.change else -1])
+
+    def _execute_in(self, place: Place) -> Execution:
+        plan = self.plan
+        assert plan.version
+        self._move_to(place)
+        execution = engine.execute(plan.definition, self.args, place, self.inner.child)
+        if execution.events and not self.call.trial:
+            self.warnings += deliveries.take_emitted(execution.events, execution.runner)
+        if plan.change or execution.change or execution.doubt:
+            return execution
+        unwatched = execution.unheard and plans.runs_unseen_code(plan.definition)
+        if unwatched and not health.has_run_cleanly(plan.version):
+            execution.doubt, execution.lost = _UNWATCHED, True
+            execution.error = f"{_UNWATCHED}. {execution.error}"
+        elif execution.cut_off:
+            raise OfflineError(f"{execution.cut_off} {_no_change(plan)}")
         return execution
 
-    def _single(self) -> tuple[PipelineResult, engine.Execution]:
+    def _single(self) -> tuple[PipelineResult, Execution]:
         plan, version = self.plan, self.plan.version
         assert version
         execution = self._execute()
@@ -201,6 +232,7 @@ class _Attempt:
         if execution.change and not plan.change:
             self.run.change = execution.change
             health.note_change(version, execution.change)
+        self.run.change = self.run.change or execution.doubt
         # The same arguments may rightly give anything after another previous result.
         comparable = PREVIOUS_RESULT not in self.args
         if comparable and not self.run.change:
@@ -216,13 +248,13 @@ class _Attempt:
             self.finished.append(Finished(plan, self.args, execution, result, self.inner.child))
         return result, execution
 
-    def _probe(self, args: Mapping[str, Any]) -> engine.Execution:
+    def _probe(self, args: Mapping[str, Any]) -> Execution:
         execution = try_out(self.plan, args, replace(self.call, place=self.inner.place))
         if execution.change and self.plan.version:
             health.note_change(self.plan.version, execution.change)
         return execution
 
-    def _count(self, result: PipelineResult, execution: engine.Execution | None) -> None:
+    def _count(self, result: PipelineResult, execution: Execution | None) -> None:
         intent, version = self.plan.intent, self.plan.version
         self.run.save()
         if result.ok:
@@ -234,7 +266,7 @@ class _Attempt:
         elif result.error_class == RUNNER_LOST:
             attempted = False
         elif version and health.note_failure(
-            version, result.error_class, result.error, attempted=attempted
+            version, result.error_class, result.error, runner=self.run.runner, attempted=attempted
         ):
             # The demotion has counted it.
             attempted = False

@@ -9,7 +9,7 @@ from django.db import transaction
 from journal.errors import EmergeError
 from pipelines import bridge, health, plans, recording, running
 from pipelines.definitions import definition_of
-from pipelines.engine import Execution
+from pipelines.executions import Execution
 from pipelines.models import Origin, Run, RunKind, RunOutcome, Version
 from pipelines.shapes import Shape, printed_rows
 from policy.lifecycle import Stage
@@ -79,6 +79,7 @@ def _shadow(
     execution.error = execution.error or problem
 
     run = recording.new_run(RunKind.SHADOW, version.intent, call.caller, call.place)
+    run.runner = str(execution.runner or "")
     run.duration_ms = (time.monotonic() - started) * 1000
     recording.note_arguments(run, version, args)
     _record(run, version, execution, is_certain=bool(problem) and may_drift)
@@ -97,6 +98,6 @@ def _record(run: Run, version: Version, execution: Execution, *, is_certain: boo
         health.note_change(version, execution.change)
     if execution.error:
         error = f"Beside the agent's own way, {execution.error}"
-        health.note_failure(version, health.BROKEN, error, at_once=is_certain)
+        health.note_failure(version, health.BROKEN, error, runner=run.runner, at_once=is_certain)
     else:
         health.note_success(version, execution, shadow=True)

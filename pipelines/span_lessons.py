@@ -10,7 +10,7 @@ from pipelines import health, shadows, span_crystallizer, versions
 from pipelines.crystallizer import NoPipelineError
 from pipelines.definitions import Definition, definition_of
 from pipelines.effects.unseen import first_reason
-from pipelines.engine import Execution
+from pipelines.executions import Execution
 from pipelines.models import Origin, Run, Span, SpanCall, SpanState, Version
 from pipelines.running import Call
 from pipelines.shapes import Shape

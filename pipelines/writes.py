@@ -1,7 +1,7 @@
 """A write runs at most once: its key is committed before it starts."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from django.db import transaction
@@ -11,11 +11,14 @@ from journal import events
 from journal.errors import ConflictError, NotFoundError
 from pipelines import recording
 from pipelines.arguments import digest_of
+from pipelines.definitions import definition_of
 from pipelines.models import Run, RunOutcome
 from pipelines.results import PipelineResult
 from policy.models import Intent
 from policy.signatures import Signature
+from runners import kernels, routing
 from runners.errors import CannotStartError
+from runners.places import Place
 
 LONGEST_NOTE = 2000
 
@@ -39,13 +42,15 @@ class KeyInUseError(ConflictError):
 NOT_STARTED = (CannotStartError, HeldBackError)
 
 
-def once(run: Run, write: Callable[[], PipelineResult], *, overrides: bool) -> PipelineResult:
+def once(
+    run: Run, write: Callable[[], PipelineResult], places: Sequence[Place], *, overrides: bool
+) -> PipelineResult:
     """Carry out a write, unless its key was used before: then give that first reply.
 
-    `overrides` says that the caller chose the key, and so means to go ahead even though an earlier
-    attempt's outcome is unknown.
+    `places` are where it was sent and where it may run. `overrides` says that the caller chose the
+    key, and so means to go ahead even though an earlier attempt's outcome is unknown.
     """
-    while (first := _begin(run, overrides)) is not None:
+    while (first := _begin(run, places, overrides)) is not None:
         if (reply := _reply_of(first)) is not None:
             return reply
     try:
@@ -101,19 +106,35 @@ def resolve(intent: Intent, *, run_id: int | None = None, note: str = "", actor:
     return ids
 
 
-def refuse_if_unknown(intent: Signature, args: Mapping[str, Any], place_key: str) -> None:
-    _refuse_if_unknown(intent, digest_of(str(intent), args), place_key)
+def refuse_if_unknown(intent: Signature, args: Mapping[str, Any], *places: Place) -> None:
+    _refuse_if_unknown(intent, digest_of(str(intent), args), places)
 
 
-def _refuse_if_unknown(intent: Signature, args_digest: str, place_key: str) -> None:
+def _refuse_if_unknown(intent: Signature, args_digest: str, places: Sequence[Place]) -> None:
     unknown = Run.objects.filter(outcome=RunOutcome.UNKNOWN, args_digest=args_digest)
     # The writes of a deleted intent could never be resolved.
-    if lost := unknown.filter(place_key=place_key).exclude(intent=None).first():
+    unresolved = unknown.exclude(intent=None).order_by("pk")
+    if lost := next((run for run in unresolved if _is_within_reach(run, places)), None):
         raise UnknownOutcomeError(
             f"Nothing ran: an earlier {intent} with these arguments (run {lost.pk}) has an unknown "
             f"outcome. Check whether it took effect. Then run `emerge resolve {intent}`, or pass "
             "a new idempotency_key to write again."
         )
+
+
+def _is_within_reach(lost: Run, places: Sequence[Place]) -> bool:
+    """Whether a call to these places could make that write again, by whatever name or tags."""
+    if any(place.key == lost.place_key for place in places):
+        return True
+    remote = [run for run in (lost, *lost.parts.exclude(change="")) if run.runner]
+    reached = {name for run in remote for name in _runners_for(run, places)}
+    return routing.any_alike({run.runner for run in remote}, reached)
+
+
+def _runners_for(run: Run, places: Sequence[Place]) -> Iterator[str]:
+    requires = definition_of(run.version).requires if run.version else ()
+    for place in places:
+        yield from (runner.name for runner in (*place.runners, *kernels.able_in(place, requires)))
 
 
 def earlier_reply(key: str, args_digest: str, place_key: str) -> PipelineResult | None:
@@ -123,14 +144,14 @@ def earlier_reply(key: str, args_digest: str, place_key: str) -> PipelineResult 
 
 
 @transaction.atomic
-def _begin(run: Run, overrides: bool) -> int | None:
+def _begin(run: Run, places: Sequence[Place], overrides: bool) -> int | None:
     """Commit the run, or give the id of the one that already holds its key."""
     assert run.intent
     Intent.objects.named(run.intent.parsed, lock=True)
     if first := _holder(run.idempotency_key, run.args_digest, run.place_key):
         return first
     if not overrides:
-        _refuse_if_unknown(run.intent.parsed, run.args_digest, run.place_key)
+        _refuse_if_unknown(run.intent.parsed, run.args_digest, places)
     run.save()
     return None
 

@@ -31,6 +31,8 @@ class Delivery(BaseModel):
     instance: str = Field(max_length=64)
     problems: list[str] = []
     results: list[Result] = []
+    # The process is ending, and has no more results.
+    stopped: bool = False
 
 
 def hand_over(runner: Runner, delivery: Delivery) -> list[Result]:
@@ -38,10 +40,12 @@ def hand_over(runner: Runner, delivery: Delivery) -> list[Result]:
     link = links.of(runner)
     link.hear(delivery.instance)
     link.problems = [_brief(problem) for problem in delivery.problems[:_MOST_PROBLEMS]]
-    return [each for each in delivery.results if not link.answer(each.id, each.result)]
+    late = [each for each in delivery.results if not link.answer(each.id, each.result)]
+    if delivery.stopped:
+        link.note_stop(delivery.instance)
+    return late
 
 
-@transaction.atomic
 def record_late(runner: Runner, results: Iterable[Result]) -> None:
     """Keep them for a person to read. No run, verdict or count of evidence changes."""
     for late in results:
@@ -51,6 +55,9 @@ def record_late(runner: Runner, results: Iterable[Result]) -> None:
             continue
         if late.about is None or reply is None:
             continue
+        if not late.about.trial:
+            # The runner gave each an id, so it counts once however often the result comes.
+            take_emitted(reply.events, runner)
         value = json.dumps(reply.value, ensure_ascii=False)
         told: dict[str, Any] = {
             "subject": late.about.subject[:200],
@@ -59,8 +66,9 @@ def record_late(runner: Runner, results: Iterable[Result]) -> None:
             "ok": reply.failure is None,
             "summary": _brief(reply.failure.summary if reply.failure else value),
         }
-        if LateResult.objects.get_or_create(runner=runner, command_id=late.id, defaults=told)[1]:
-            events.record("runner_result_late", runner=runner.name, actor=runner.name, **told)
+        with transaction.atomic():
+            if LateResult.objects.get_or_create(told, runner=runner, command_id=late.id)[1]:
+                events.record("runner_result_late", runner=runner.name, actor=runner.name, **told)
 
 
 def take_events(

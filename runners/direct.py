@@ -6,6 +6,7 @@ import json
 import logging
 import threading
 from typing import Any
+from weakref import WeakValueDictionary
 
 import httpx2
 from django.conf import settings
@@ -96,15 +97,30 @@ class _Dialler:
             polled = _Polled.model_validate(self._post(POLL_PATH, asked))
         except ValidationError:
             raise OfflineError(f"What answers at {self.runner.url} is not a runner.") from None
+        if self._retired:
+            return
+        self._claim(polled.instance)
         self._clock = polled.clock
         # An earlier process's results come first, since attaching gives up on its work.
         if late := deliveries.hand_over(self.runner, polled):
             deliveries.record_late(self.runner, late)
-        if polled.description and not polled.results:
+        if polled.description and not (polled.results or polled.stopped):
             self._greet(polled.instance, polled.description)
         for refusal in deliveries.take_events(polled.events, self.runner):
             logger.warning("An event from %s was refused: %s", self.runner, refusal)
         self._received = polled.names
+
+    def _claim(self, instance: str) -> None:
+        """Two URLs of one runner would take each other's results, and end each other's kernels."""
+        with _claiming:
+            first = _claims.setdefault(instance, self)
+            if first._retired:
+                first = _claims[instance] = self
+        if first is not self:
+            raise OfflineError(
+                f"{self.runner.url} is the same runner as {first.runner.url}. Write its URL one "
+                "way in runner-map.json and the EMERGE_RUNNER_* variables."
+            )
 
     def _greet(self, instance: str, description: fleet.Description) -> None:
         fleet.describe(self.runner, description)
@@ -137,6 +153,9 @@ class _Dialler:
 
 
 _diallers: dict[int, _Dialler] = {}
+# The one that first met each process of a runner.
+_claims: WeakValueDictionary[str, _Dialler] = WeakValueDictionary()
+_claiming = threading.Lock()
 
 
 @receiver(map_taken_up)

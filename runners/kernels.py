@@ -17,26 +17,36 @@ def start(place: Place) -> Kernel:
     return RemoteKernel(ready(place)[0]) if place.runners else KernelProcess(place)
 
 
+def able_in(place: Place, requires: Collection[str]) -> list[Runner]:
+    """The runners that could be given this, whether or not they are online."""
+    able = routing.with_tags(requires, place.runners) or routing.with_tags(requires, place.peers)
+    if able or not requires or place.profile != DEFAULT_PROFILE:
+        return able
+    anywhere = routing.with_tags(requires, Runner.objects.in_service())
+    return routing.in_order(anywhere, ", ".join(sorted(requires)))
+
+
 def ready(place: Place, requires: Collection[str] = ()) -> list[Place]:
     """The place on each machine that could run this now, the first choice first."""
     if not (place.runners or requires):
         return [place]
-    able, tags = routing.with_tags(requires, place.runners), ", ".join(sorted(requires))
-    if not able and place.profile == DEFAULT_PROFILE:
-        able = routing.in_order(routing.with_tags(requires, Runner.objects.in_service()), tags)
-    if not able:
+    if not (able := able_in(place, requires)):
         among = "" if place.profile == DEFAULT_PROFILE else f" of the profile {place.profile}"
         raise OfflineError(
-            f"Nothing ran: the pipeline requires {tags}, and no runner{among} has those tags. "
-            "`emerge runner-status` lists each one's."
+            f"Nothing ran: the pipeline requires {', '.join(sorted(requires))}, and no "
+            f"runner{among} has those tags. `emerge runner-status` lists each one's."
         )
     first = links.of(able[0])
     # One that is known to be down is not waited for while another can stand in.
     if not (first.online or (first.trouble and _online(able))):
         first.try_again()
+    for runner in able if place.under_way else ():
+        if not _online(able):
+            links.of(runner).wait_for_return()
     if not (online := _online(able)):
         raise first.offline_error()
-    return [replace(place, runners=(runner,)) for runner in online]
+    peers = place.peers or place.runners
+    return [replace(place, runners=(runner,), peers=peers) for runner in online]
 
 
 def _online(runners: list[Runner]) -> list[Runner]:

@@ -3,6 +3,7 @@
 A command is sent again only to the very process that it was meant for, which runs each id once.
 """
 
+import math
 import secrets
 import threading
 import time
@@ -22,6 +23,7 @@ Message = dict[str, Any]
 # How long an idle runner may be silent before it counts as offline.
 _IDLE_LEASES = 3
 _REMEMBERED = 1000
+_STOPPED = "was stopped"
 
 
 class Transport(Protocol):
@@ -56,13 +58,17 @@ class Link:
         self._lock = threading.Lock()
         self._transport: Transport | None = None
         self._heard = 0.0
+        self._dropped = -math.inf
+        self._changed = threading.Condition(self._lock)
         self._closed = ""
+        # The process `instance` has said that it is stopping.
+        self._stopped = False
         self._waits: dict[str, _Wait] = {}
         self._answered: deque[str] = deque(maxlen=_REMEMBERED)
 
     @property
     def online(self) -> bool:
-        return self._transport is not None and not self._closed
+        return self._transport is not None and not (self._closed or self._stopped)
 
     @property
     def busy(self) -> int:
@@ -77,6 +83,7 @@ class Link:
             if instance != self.instance:
                 self._give_up("restarted")
                 self.kernels.clear()
+                self._stopped = False
             earlier, self.instance, self.trouble = self._transport, instance, ""
             welcome = {
                 "type": "welcome",
@@ -87,6 +94,7 @@ class Link:
             for command in (welcome, *(wait.command for wait in self._waits.values())):
                 transport.send_command(command)
             self._transport, self._heard = transport, time.monotonic()
+            self._changed.notify_all()
         if earlier and earlier is not transport:
             earlier.hang_up()
 
@@ -95,8 +103,21 @@ class Link:
         with self._lock:
             if self._transport is not transport:
                 return False
-            self._transport = None
+            self._transport, self._dropped = None, time.monotonic()
             return True
+
+    def wait_for_return(self) -> None:
+        """Until it is online, or a lease has passed since its connection dropped."""
+        with self._changed:
+            left = self._dropped + settings.EMERGE_RUNNER_TIMEOUT_S - time.monotonic()
+            self._changed.wait_for(lambda: self.online or self._closed or self._stopped, left)
+
+    def note_stop(self, instance: str) -> None:
+        """That process has sent its last result, so nothing waits for it any more."""
+        with self._lock:
+            if instance == self.instance:
+                self._stopped = True
+                self._give_up(_STOPPED)
 
     def hear(self, instance: str) -> None:
         if instance == self.instance:
@@ -136,8 +157,8 @@ class Link:
         key = secrets.token_hex(16)
         wait = _Wait({**command, "id": key})
         with self._lock:
-            if instance and (self._closed or instance != self.instance):
-                because = self._closed or "restarted"
+            if instance and (self._closed or self._stopped or instance != self.instance):
+                because = self._closed or (_STOPPED if self._stopped else "restarted")
                 raise CutOffError(f"The runner {self.name} {because} before it replied.")
             if not (instance or self.online):
                 raise self.offline_error()
@@ -181,6 +202,7 @@ class Link:
             wait.problem = because
             wait.over.set()
         self._waits.clear()
+        self._changed.notify_all()
 
 
 _links: dict[int, Link] = {}

@@ -38,6 +38,10 @@ class Place:
     # Those that may run its code, the first choice first. None for the daemon's own machine.
     # The folder is still the caller's, and the runner has a folder and an interpreter of its own.
     runners: tuple[Runner, ...] = ()
+    # Once one has been chosen: all that it was chosen from, for tags that it lacks.
+    peers: tuple[Runner, ...] = field(default=(), compare=False, repr=False)
+    # A run has started here, so a runner that has just lost its connection is waited for.
+    under_way: bool = field(default=False, compare=False, repr=False)
 
     @property
     def runner(self) -> Runner | None:

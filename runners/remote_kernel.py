@@ -22,15 +22,18 @@ _LONGEST_END_S = 10.0
 # Their results tell nobody anything.
 _BOOKKEEPING = ("unload", "restore", "load", "variables")
 
-_subject: ContextVar[tuple[str, int | None]] = ContextVar("subject", default=("", None))
-
 
 class About(BaseModel):
     """Goes out with a request and comes back with its result, which may outlive the daemon."""
 
-    subject: str
-    run_id: int | None
-    part: str
+    subject: str = ""
+    run_id: int | None = None
+    part: str = ""
+    # It runs only to be checked, so what it emits is dropped.
+    trial: bool = True
+
+
+_about: ContextVar[About | None] = ContextVar("about", default=None)
 
 
 class Answer(BaseModel):
@@ -43,13 +46,13 @@ class Answer(BaseModel):
 
 
 @contextlib.contextmanager
-def on_behalf_of(subject: str, run_id: int | None = None) -> Iterator[None]:
+def on_behalf_of(subject: str, run_id: int | None = None, *, trial: bool = False) -> Iterator[None]:
     """Name the intent and the run to which a late result will belong."""
-    token = _subject.set((subject, run_id))
+    token = _about.set(About(subject=subject, run_id=run_id, trial=trial))
     try:
         yield
     finally:
-        _subject.reset(token)
+        _about.reset(token)
 
 
 class RemoteKernel:
@@ -74,6 +77,10 @@ class RemoteKernel:
         """As of its last reply. If it has gone since, the next reply says that nothing ran."""
         return self._last.usable and self._link.instance == self._instance and self._link.online
 
+    def wait_for_return(self) -> None:
+        if self._last.usable:
+            self._link.wait_for_return()
+
     @property
     def alone(self) -> bool:
         return self._last.alone
@@ -90,9 +97,8 @@ class RemoteKernel:
             "stderr_bytes": settings.EMERGE_EXEC_STDERR_BYTES,
         }
         if op not in _BOOKKEEPING:
-            subject, run_id = _subject.get()
             part = str(fields.get("function", op))
-            command["about"] = About(subject=subject, run_id=run_id, part=part).model_dump()
+            command["about"] = (_about.get() or About()).model_dump() | {"part": part}
         self.used_at, self._fresh = time.monotonic(), op == "unload"
         self._last = self._answer_to(command, timeout_s)
         self.used_at = time.monotonic()

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from journal.addresses import base_url
 from journal.errors import InvalidInputError
-from runners.remote.protocol import NAME
+from runners.remote.protocol import LOCAL_PROFILE, NAME
 
 Url = Annotated[str, AfterValidator(base_url)]
 Token = Annotated[str, Field(pattern=r"^[!-~]*$")]
@@ -36,6 +36,14 @@ class RouteMap(BaseModel):
     def fallback(self) -> list[str]:
         """Those that take the profiles which have no runner of their own."""
         return self.pool or ([self.default_url] if self.default_url else [])
+
+    @property
+    def warnings(self) -> list[str]:
+        unused = (
+            f"The map's entry `{LOCAL_PROFILE}` is never used, since that name always means the "
+            "daemon's own machine. Give the runner another name."
+        )
+        return [unused] if LOCAL_PROFILE in self.map else []
 
     def token_of(self, url: str) -> str:
         return self.tokens.get(url, self.token)

@@ -20,6 +20,8 @@ from runners.signals import map_taken_up
 
 _MOST_NAMED = 30
 _NEAR_MISS = 0.8
+# What someone may call the daemon's own machine.
+_HERE = (LOCAL_PROFILE, "localhost", "127.0.0.1")
 
 _taking_up = threading.Lock()
 _taken_up: RouteMap | None = None
@@ -44,12 +46,27 @@ def runners_for(name: str) -> list[Runner]:
         return in_order(serving.filter(url__in=routes.fallback), name)
     raise InvalidInputError(
         f"There is no target_profile or runner {name[:100]!r}, so nothing ran. "
-        f"Known profiles: {', '.join(known[:_MOST_NAMED])}."
+        f"Known profiles: {', '.join([LOCAL_PROFILE, *known[:_MOST_NAMED]])}."
     )
 
 
 def with_tags(tags: Collection[str], among: Iterable[Runner]) -> list[Runner]:
     return [runner for runner in among if set(tags) <= set(runner.tags)]
+
+
+def any_alike(these: Collection[str], those: Collection[str]) -> bool:
+    """Whether two sets of runner ids may lead to one machine, or to two that stand in for another.
+
+    A machine gets a new id with a new URL or enrolment, and is then known by its name and folder.
+    """
+
+    def marks(names: Collection[str]) -> set[tuple[str, ...]]:
+        runners = Runner.objects.filter(name__in=names)
+        return {(r.profile,) for r in runners} | {
+            (r.hostname, r.folder) for r in runners if r.folder
+        }
+
+    return not marks(these).isdisjoint(marks(those))
 
 
 def in_order(runners: Iterable[Runner], key: str) -> list[Runner]:
@@ -78,7 +95,8 @@ def take_up(routes: RouteMap) -> None:
 
 def _is_free(name: str, known: list[str]) -> bool:
     """A pool takes any name, except what looks like a slip for another machine's."""
-    near = difflib.get_close_matches(name.lower(), [*map(str.lower, known)], cutoff=_NEAR_MISS)
+    taken = [*known, *_HERE, *Runner.objects.values_list("name", flat=True)]
+    near = difflib.get_close_matches(name.lower(), [*map(str.lower, taken)], cutoff=_NEAR_MISS)
     revoked = Runner.objects.filter(Q(name=name) | Q(profile=name), url="")
     return is_name(name) and not near and not revoked.exists()
 

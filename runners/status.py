@@ -73,9 +73,9 @@ class Report(BaseModel):
 
 
 def report() -> Report:
-    problems: list[str] = []
     try:
-        labels = route_map.current().labels
+        routes = route_map.current()
+        labels, problems = routes.labels, routes.warnings
     except InvalidInputError as error:
         labels, problems = {}, [str(error)]
     entries = [Entry.of(runner) for runner in Runner.objects.in_service().order_by("name")]

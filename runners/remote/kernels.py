@@ -55,6 +55,9 @@ class Kernels:
             child, request = slot.child, command["request"]
             slot.in_a_pipeline = request["op"] not in ("exec", "restore", "unload")
             reply = child.exchange(request, command["timeout_s"])
+            for event in reply.get("events", ()):
+                # A reply may reach the daemon twice, as when that restarts.
+                event["message_id"] = event.get("message_id") or secrets.token_hex(16)
             # Finding out takes a look at every process, and matters only for reusing a worker.
             alone = request["op"] == "unload" and child.alone
             return {

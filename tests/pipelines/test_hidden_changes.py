@@ -127,6 +127,18 @@ def test_a_statement_that_a_lasting_connection_has_cached_is_noticed_again(shop)
     assert shop.payments == [(0, 1), (1, 1)]
 
 
+def test_a_helper_that_dies_on_its_first_run_is_not_run_again(shop):
+    write_helper(shop, "import os\nwith open('log', 'a') as log: log.write('x')\nos._exit(1)")
+    source = "import store\ndef run_read(metadata, args):\n    return store.work(1)"
+    read = shop.write("read.hidden", source)
+
+    first = shop.agent.fails("icc_exec", code="import store; store.work(1)", base_pipeline_id=read)
+
+    assert (first["outcome"], "Nothing was changed" in first["error"]) == ("unknown", False)
+    assert "unknown outcome" in shop.attempt(read)["error"]
+    assert (shop.agent.project / "log").read_text() == "x"
+
+
 def test_a_connection_made_before_the_watch_started_is_in_doubt(shop):
     venv.create(shop.agent.project / ".venv", symlinks=True)
     [packages] = shop.agent.project.glob(".venv/lib/*/site-packages")

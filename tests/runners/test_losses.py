@@ -160,8 +160,10 @@ def messages(daemon, runner):
     return [event for event in listed if event["data"]["text"] == runner.profile]
 
 
-def test_a_late_result_is_recorded_and_the_verdict_stands(shop, runner, pool):
-    write = shop.write("write.pay", WRITE)
+def test_a_late_result_is_recorded_with_its_events_and_the_verdict_stands(shop, runner, pool):
+    event = {"type": "operator_message", "text": runner.profile}
+    emitting = f"import emerge; emerge.emit_event({event})\n    wait()"
+    write = shop.write("write.pay", WRITE.replace("wait()\n", f"{emitting}\n"))
     writing = pool.submit(shop.attempt, write, key=write)
     wait_until(lambda: starts(runner))
 
@@ -173,6 +175,7 @@ def test_a_late_result_is_recorded_and_the_verdict_stands(shop, runner, pool):
     assert (verdict["outcome"], "silent for 2 s" in verdict["error"]) == ("unknown", True)
     (late,) = wait_until(lambda: late_results(shop.daemon, write))
     assert (late["run_id"], late["part"], late["ok"]) == (verdict["run_id"], "run_write", True)
+    assert len(messages(shop.daemon, runner)) == 1
     assert late["summary"] == '{"ok": true, "paid": 7}'
     assert shop.attempt(write, key=write) == verdict | {"replayed": True}
     assert is_no_evidence(shop.agent, write)

@@ -22,7 +22,7 @@ def twins(daemon, tmp_path_factory):
     """Two runners with one profile and one tag in common, of which the second has a GPU."""
     folder = tmp_path_factory.mktemp("twins")
     with (
-        Runner(daemon, folder, tags=["twin"], SECRET="of the runner") as plain,
+        Runner(daemon, folder, tags=["twin", "plain"], SECRET="of the runner") as plain,
         Runner(daemon, folder, profile=plain.profile, tags=["twin", "CUDA12"]) as gpu,
     ):
         yield plain, gpu
@@ -74,6 +74,43 @@ def test_a_real_failure_on_a_runner_demotes_everywhere(shop, twins):
 
     assert shop.standing(signature) == ("canary", "bridge_broken")
     assert "suspended" in shop.attempt(signature)["error"]
+
+
+def test_successes_elsewhere_do_not_make_up_for_one_machines_failures(shop, twins):
+    source = "def run_read(metadata, args):\n    return [open('only-here').read()]\n"
+    (shop.agent.project / "only-here").write_text("found")
+    signature = shop.write("read.file", source, stage="stable")
+
+    for _ in range(2):
+        shop.agent.run(signature)
+        shop.agent.fails("icc_run", intent_signature=signature, target_profile=twins[0].name)
+
+    assert shop.standing(signature) == ("canary", "bridge_broken")
+
+
+def calling(shop, name, *children):
+    """A write that leaves a file of its name where it runs, and then calls these."""
+    calls = [{"type": "connector_call", "intent": child} for child in children]
+    return shop.write(f"write.{name}", steps=[{"type": "bash", "run": f"touch {name}"}, *calls])
+
+
+def test_a_write_does_not_start_unless_all_that_it_calls_can_run(shop):
+    impossible = shop.write("read.cad", WHERE, requires=["zwcad"])
+    between = shop.write("read.between", steps=[{"type": "connector_call", "intent": impossible}])
+
+    assert "requires zwcad" in shop.attempt(calling(shop, "half", between))["error"]
+    assert not (shop.agent.project / "half").exists()
+
+
+def test_a_write_goes_to_the_runner_that_has_its_childrens_tags(shop, twins):
+    shop.agent.profile = twins[0].profile
+    tags = ["plain", "cuda12"]
+    children = [shop.write(f"read.{tag}", WHERE, requires=[tag]) for tag in tags]
+
+    for runner, tag, child in zip(twins, tags, children, strict=True):
+        shop.agent.run(calling(shop, tag, child))
+        assert (runner.work / tag).exists()
+    assert shop.agent.run(calling(shop, "both", *children))["outcome"] == "success"
 
 
 def test_an_offline_runner_is_a_clear_error_and_no_evidence(shop, tmp_path):
@@ -133,7 +170,7 @@ def test_steps_get_the_runners_folder_and_environment_and_none_of_the_daemons(sh
     assert not [*plain.home.rglob("*.yaml")]
 
 
-def test_a_python_that_a_runner_cannot_start_is_no_evidence(shop, tmp_path):
+def test_a_python_that_a_runner_cannot_start_is_no_evidence_and_a_read_goes_on(shop, tmp_path):
     read, runner = shop.write("read.where", WHERE), Runner(shop.daemon, tmp_path)
     runner.config["python"] = str(tmp_path / "missing")
     with runner:
@@ -141,6 +178,17 @@ def test_a_python_that_a_runner_cannot_start_is_no_evidence(shop, tmp_path):
 
         assert "runner-config.json" in shop.attempt(read)["error"]
         assert shop.agent.intent(read)["attempts"] == 0
+
+        with Runner(shop.daemon, tmp_path, profile=runner.profile) as sound:
+            assert shop.agent.run(read)["rows"] == [str(sound.work)]
+            # Either may be the profile's first choice.
+            runner.stop()
+            sound.stop()
+            wait_until(lambda: not (runner.entry["connected"] or sound.entry["connected"]))
+            sound.config["python"] = runner.config.pop("python")
+            runner.start()
+            sound.start()
+            assert shop.agent.run(read)["rows"] == [str(runner.work)]
 
 
 def test_runner_status_lists_tags_and_health(agent, twins):
