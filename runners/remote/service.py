@@ -16,7 +16,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..kernel.child import Message
-from . import outbox, popups, sources, updating
+from . import outbox, popups, roles, sources, updating
 from .client import Daemon
 from .home import Config, Home, RunnerError, build, version
 from .kernels import Kernels
@@ -32,6 +32,7 @@ RESTART, REVOKED = 75, 77
 _REMEMBERED = 10_000
 _LOG_BYTES = 2**20
 _MOST_LINES = 2000
+_LAST_RESULTS_S = 0.5
 # A signal interrupts no wait on Windows.
 _SIGNAL_CHECK_S = 1.0
 
@@ -45,6 +46,8 @@ class Service:
         self.kernels = Kernels(home, config)
         self.exit_code = 0
         self.stopping = threading.Event()
+        # Each tells a daemon that this process has stopped, and does not wait long for that.
+        self.goodbyes: list[Callable[[], None]] = []
         self._sources = sources.Sources(home, self.emit)
         self._lock = threading.Lock()
         self._seen: collections.OrderedDict[str, None] = collections.OrderedDict()
@@ -121,7 +124,8 @@ class Service:
                 # A command that is on its way would be lost, so it waits for a lull.
                 latest = next(reversed(self._seen), "")
                 idle = not (self.busy or self.kernels.in_a_pipeline)
-                if self._restart_wanted and idle and idle_after == latest:
+                wanted = self._restart_wanted or roles.successor(self.home).pid()
+                if wanted and idle and idle_after == latest:
                     self.stop(RESTART)
                 idle_after = latest if idle else None
 
@@ -130,6 +134,11 @@ class Service:
         self.stop()
         self._sources.stop()
         self.kernels.end_all()
+        # After a restart it is the next process that speaks, and a run may go on there.
+        if self.exit_code == 0:
+            roles.wait_for(lambda: not self.busy, _LAST_RESULTS_S, every_s=0.01)
+            for say_goodbye in self.goodbyes:
+                say_goodbye()
 
     def log_tail(self, lines: int) -> str:
         with self.home.log.open(encoding="utf-8", errors="replace") as log:

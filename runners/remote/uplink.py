@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import json
 import logging
@@ -26,6 +27,7 @@ logger = logging.getLogger(__name__)
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.2, 15.0
 # How soon an event that another process has put in the outbox is found.
 LOOK_S = 0.5
+_GOODBYE_S = 2.0
 
 
 class Uplink:
@@ -38,11 +40,24 @@ class Uplink:
         self._stream = self._client(service.lease_s)
 
     def start(self) -> None:
+        self._service.goodbyes.append(self._say_goodbye)
         for work in (self._listen, self._beat, self._post_results, self._post_events):
             threading.Thread(target=self._persist, args=[work], daemon=True).start()
 
     def hang_up(self) -> None:
         self._stream.interrupt()
+
+    def _say_goodbye(self) -> None:
+        def say() -> None:
+            # If this fails, the daemon's callers wait out their lease.
+            with contextlib.suppress(RunnerError, OSError):
+                while self._deliver_results():
+                    pass
+                self._client().post(RESULT_PATH, {**self._service.heartbeat(), "stopped": True})
+
+        saying = threading.Thread(target=say, daemon=True)
+        saying.start()
+        saying.join(_GOODBYE_S)
 
     def _client(self, timeout_s: float = 60) -> Daemon:
         client = self._service.daemon(timeout_s)

@@ -10,7 +10,7 @@ from tests.agent import Agent
 from tests.daemon import Daemon, wait_until
 from tests.pipelines.shop import Shop
 from tests.runner import DirectRunner, free_port
-from tests.runners.test_losses import WRITE, messages, starts
+from tests.runners.test_losses import WRITE, late_results, messages, starts
 from tests.runners.test_routing import CWD, WHERE
 
 NAMES = [f"team-{letter}" for letter in "abcdefghijkl"]
@@ -47,6 +47,24 @@ def test_run_answers_as_emerge_0_3_did(pool):
     assert (second["result_var_name"], second["result_var_value"]) == ("out", [2, None])
     assert (failed["isError"], failed["error_class"]) == (True, "ZeroDivisionError")
     assert failed["failed_line"] == 2
+
+
+def test_run_says_that_it_cut_the_output(pool):
+    (content,) = run(pool[0], code="print('x' * 300_000)")["result"]["content"]
+
+    assert content["text"].endswith("Its stdout of 300001 bytes was cut to 262144.")
+
+
+def test_what_run_emits_reaches_the_daemon(daemon, pool):
+    save_map(daemon, map={"a": pool[0].url})
+    event = {"type": "operator_message", "text": pool[0].profile}
+
+    told = run(pool[0], code=f"from emerge import emit_event as e; e({event}); e({{}})")
+
+    assert "emit_event: " in told["result"]["content"][0]["text"]
+    with Agent(daemon) as agent:
+        agent.exec(CWD, target_profile="a")
+    assert len(wait_until(lambda: messages(daemon, pool[0]))) == 1
 
 
 def test_status_and_logs_describe_the_process(pool):
@@ -108,6 +126,49 @@ def test_the_map_comes_first_and_a_slip_does_not_fall_into_the_pool(agent, pool)
     assert agent.exec(CWD)["result"] == str(pool[1].work)
     assert agent.exec(CWD, target_profile="local")["result"] == str(agent.project)
     assert "cad-win" in agent.fails("icc_exec", code=CWD, target_profile="cad-wim")["error"]
+    runner_id = agent.daemon.http.get("/api/runners").json()["runners"][0]["runner_id"]
+    for slip in ("Local", "LOCAL", "locl", "localhost", runner_id[:-1]):
+        assert "nothing ran" in agent.fails("icc_exec", code=CWD, target_profile=slip)["error"]
+
+
+def test_a_map_entry_named_local_gets_a_warning(daemon, pool):
+    save_map(daemon, map={"local": pool[0].url})
+
+    assert "`local` is never used" in daemon.http.get("/api/runners").json()["problems"][0]
+
+
+def test_a_runners_second_url_is_refused_and_takes_no_results(shop, pool):
+    read, urls = shop.write("read.where", WHERE), {"first": pool[1].url}
+    save_map(shop.daemon, map=urls)
+    shop.agent.profile = "first"
+    shop.agent.run(read)
+    save_map(shop.daemon, map=urls | {"other": pool[1].url.replace("127.0.0.1", "localhost")})
+
+    refusal = shop.agent.fails("icc_exec", code=CWD, target_profile="other")
+
+    assert f"same runner as {pool[1].url}" in refusal["error"]
+    assert [shop.agent.run(read)["rows"] for _ in range(3)] == [[str(pool[1].work)]] * 3
+    assert not late_results(shop.daemon, read)
+
+
+def test_a_stopped_runner_says_so_and_its_write_is_not_repeated_by_an_alias(shop, tmp_path):
+    write = shop.write("write.pay", WRITE)
+    with DirectRunner(tmp_path) as runner, ThreadPoolExecutor() as threads:
+        save_map(shop.daemon, map={"cad-win": runner.url}, pool=[runner.url])
+        shop.agent.profile = "cad-win"
+        writing = threads.submit(shop.attempt, write)
+        wait_until(lambda: starts(runner))
+
+        runner.stop()
+
+        assert "was stopped" in writing.result()["error"]
+        (runner.work / "go").touch()
+        runner.start()
+        shop.agent.profile = None
+        assert "unknown outcome" in shop.attempt(write)["error"]
+        save_map(shop.daemon, pool=[runner.url.replace("127.0.0.1", "localhost")])
+        assert "unknown outcome" in shop.attempt(write)["error"]
+        assert starts(runner) == "x"
 
 
 @pytest.mark.parametrize(
