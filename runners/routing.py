@@ -46,7 +46,7 @@ def runners_for(name: str) -> list[Runner]:
         return in_order(serving.filter(url__in=routes.fallback), name)
     raise InvalidInputError(
         f"There is no target_profile or runner {name[:100]!r}, so nothing ran. "
-        f"Known profiles: {', '.join([LOCAL_PROFILE, *known[:_MOST_NAMED]])}."
+        f"Known profiles: {', '.join([*known[:_MOST_NAMED], LOCAL_PROFILE])}."
     )
 
 
