@@ -90,6 +90,10 @@ class Desk:
         )
         return self.problems()
 
+    def wait_until_followed_by(self, runner):
+        saved = runner.home / "active_profiles.json"
+        wait_until(lambda: saved.exists() and self.app in saved.read_text())
+
     def problems(self):
         return [each for each in self.get("watcher-profiles")["problems"] if self.app in each]
 

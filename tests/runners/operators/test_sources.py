@@ -130,7 +130,7 @@ def test_a_line_that_makes_no_event_is_named_and_holds_up_no_other(desk, runner,
     log = Log(tmp_path)
     spellings = (str(log.path), f"{tmp_path}/./app.log")
     desk.watch(*({"type": "file", "path": path} for path in spellings), runners=[runner.profile])
-    wait_until(lambda: desk.app in (runner.home / "active_profiles.json").read_text())
+    desk.wait_until_followed_by(runner)
 
     log.add(b'{"n": NaN}\n{"n": 1}\n')
 

@@ -19,7 +19,7 @@ def test_lines_in_a_runners_log_become_a_pipeline_that_is_silent_then_asks_then_
         preference_hints=[{"name": "carrier", "source": "payload.carrier", "ttl_days": 30}],
         redaction={"drop_fields": ["user"]},
     )
-    wait_until(lambda: desk.app in (runner.home / "active_profiles.json").read_text())
+    desk.wait_until_followed_by(runner)
     append(*(f"{step} {order} by ann" for order in (1, 2, 3) for step in ("paid", "shipped")))
     wait_until(lambda: len(desk.events(runner.profile)) == 6)
     (pattern,) = desk.patterns()
