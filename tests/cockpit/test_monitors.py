@@ -10,7 +10,6 @@ from tests.pipelines.shop import Shop
 from tests.runner import Runner
 from tests.runners.machine import Machine
 from tests.runners.operators.desk import Desk
-from tests.runners.test_watchdog import install_earlier_build
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -63,7 +62,8 @@ def test_a_pasted_line_turns_the_page_green(page, complaints, daemon, tmp_path):
 
 def test_a_runner_is_updated_and_revoked_from_its_page(page, complaints, daemon, tmp_path):
     with Machine(tmp_path) as machine:
-        sign_in(page, daemon, f"/monitors?q={install_earlier_build(daemon, machine)}")
+        profile = machine.install_earlier_build(daemon)["profile"]
+        sign_in(page, daemon, f"/monitors?q={profile}")
         page.locator("#runners tr", has_text="Out of date").get_by_role("link").click()
 
         press(page.locator("main"), "Update")
