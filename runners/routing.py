@@ -46,7 +46,7 @@ def runners_for(name: str) -> list[Runner]:
         return in_order(serving.filter(url__in=routes.fallback), name)
     raise InvalidInputError(
         f"There is no target_profile or runner {name[:100]!r}, so nothing ran. "
-        f"Known profiles: {', '.join([*known[:_MOST_NAMED], LOCAL_PROFILE])}."
+        f"Known profiles: {_listed(known, name[:100])}."
     )
 
 
@@ -91,6 +91,15 @@ def take_up(routes: RouteMap) -> None:
             runners = [_row_for(url, routes) for url in urls]
         map_taken_up.send(None, routes=routes, runners=runners)
         _taken_up = routes
+
+
+def _listed(known: list[str], asked: str) -> str:
+    """Of too many to name, those most like what was asked for."""
+    others = [profile for profile in known if profile != DEFAULT_PROFILE]
+    nearest = difflib.get_close_matches(asked, others, n=_MOST_NAMED, cutoff=0)
+    named = ", ".join([DEFAULT_PROFILE, *sorted(nearest), LOCAL_PROFILE])
+    left_out = len(others) - len(nearest)
+    return f"{named}, and {left_out} more" if left_out else named
 
 
 def _is_free(name: str, known: list[str]) -> bool:

@@ -184,6 +184,15 @@ def test_a_broken_map_runs_nothing_on_the_wrong_machine(agent, text, cause):
     assert cause in error
 
 
+def test_among_many_profiles_the_error_names_the_one_that_was_meant(agent, pool):
+    profiles = [*(f"desk-{number}" for number in range(40)), "workshop"]
+    save_map(agent.daemon, map=dict.fromkeys(profiles, pool[0].url))
+
+    error = agent.fails("icc_exec", code=CWD, target_profile="wrokshop")["error"]
+
+    assert "workshop, local, and 11 more." in error
+
+
 def test_a_wrong_token_or_a_dead_address_is_named(agent, pool):
     dead = f"http://127.0.0.1:{free_port()}"
     save_map(agent.daemon, map={"a": pool[2].url, "b": dead}, tokens={pool[2].url: "other"})

@@ -147,7 +147,7 @@ def test_a_traceback_holds_the_callers_lines_alone(caller):
 @pytest.mark.parametrize(
     ("code", "summary"),
     [
-        ("e = ValueError('cause'); e.add_note('aside'); raise e", "ValueError: cause"),
+        ("e = ValueError('cause'); e.__notes__ = ['aside']; raise e", "ValueError: cause"),
         ("raise KeyboardInterrupt", "KeyboardInterrupt"),
         ("raise type('Odd', (Exception,), {'__str__': lambda e: 1 / 0})", "Odd: <"),
         (r"raise OSError('\udc80')", r"OSError: \udc80"),
