@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import signal
 from contextlib import ExitStack
 
 import hypothesis
@@ -18,6 +19,9 @@ hypothesis.settings.register_profile(
     suppress_health_check=[hypothesis.HealthCheck.too_slow],
 )
 hypothesis.settings.load_profile("emerge")
+
+# A shell's background job ignores Ctrl+C, and so would every process that a test starts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def require(program):
