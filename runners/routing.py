@@ -41,7 +41,7 @@ def runners_for(name: str) -> list[Runner]:
     if is_name(name) and (named := list(serving.filter(Q(name=name) | Q(profile=name)))):
         return in_order(named, name)
     profiles = serving.filter(url="").values_list("profile", flat=True)
-    known = [DEFAULT_PROFILE, *sorted({*routes.map, *profiles} - {DEFAULT_PROFILE})]
+    known = sorted({*routes.map, *profiles} - {DEFAULT_PROFILE})
     if routes.fallback and (name == DEFAULT_PROFILE or _is_free(name, known)):
         return in_order(serving.filter(url__in=routes.fallback), name)
     raise InvalidInputError(
@@ -95,16 +95,15 @@ def take_up(routes: RouteMap) -> None:
 
 def _listed(known: list[str], asked: str) -> str:
     """Of too many to name, those most like what was asked for."""
-    others = [profile for profile in known if profile != DEFAULT_PROFILE]
-    nearest = difflib.get_close_matches(asked, others, n=_MOST_NAMED, cutoff=0)
+    nearest = difflib.get_close_matches(asked, known, n=_MOST_NAMED, cutoff=0)
     named = ", ".join([DEFAULT_PROFILE, *sorted(nearest), LOCAL_PROFILE])
-    left_out = len(others) - len(nearest)
+    left_out = len(known) - len(nearest)
     return f"{named}, and {left_out} more" if left_out else named
 
 
 def _is_free(name: str, known: list[str]) -> bool:
     """A pool takes any name, except what looks like a slip for another machine's."""
-    taken = [*known, *_HERE, *Runner.objects.values_list("name", flat=True)]
+    taken = [DEFAULT_PROFILE, *known, *_HERE, *Runner.objects.values_list("name", flat=True)]
     near = difflib.get_close_matches(name.lower(), [*map(str.lower, taken)], cutoff=_NEAR_MISS)
     revoked = Runner.objects.filter(Q(name=name) | Q(profile=name), url="")
     return is_name(name) and not near and not revoked.exists()
