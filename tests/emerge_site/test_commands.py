@@ -193,8 +193,6 @@ def test_an_interrupted_command_says_that_its_write_goes_on(agent):
         env=agent.daemon.env,
         stderr=subprocess.PIPE,
         text=True,
-        # A test run in the background inherits an ignored SIGINT.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as command:
         wait_until((agent.project / "ledger").exists)
         command.send_signal(signal.SIGINT)
