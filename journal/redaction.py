@@ -69,6 +69,11 @@ def marks_for(text: str) -> list[tuple[Span, str]]:
     return marks
 
 
+def lines_with_secrets(text: str) -> list[int]:
+    """The number of each line on which a secret starts."""
+    return sorted({text.count("\n", 0, start) + 1 for (start, _), _ in marks_for(text)})
+
+
 def secrets_in(text: str) -> set[str]:
     """What `redact` would take out, so that it can be recognised elsewhere."""
     return {text[start:end] for start, end in _find(text)}

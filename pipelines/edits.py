@@ -29,7 +29,7 @@ def take_up_all() -> list[str]:
     problems = []
     for stem in sorted(set(_stems()), key=lambda stem: (f"/{files.PENDING}/" not in stem, stem)):
         try:
-            signature = _signature_of(stem)
+            signature = signature_of(stem)
         except InvalidInputError as error:
             problems.append(f"{files.path_of(stem, '.*')} is not used: {error}")
         else:
@@ -129,9 +129,10 @@ def _stems() -> Iterator[str]:
                     yield "/".join(parts).removesuffix(path.suffix)
 
 
-def _signature_of(stem: str) -> Signature:
+def signature_of(stem: str) -> Signature:
+    """Of the pair at `<connector>/pipelines/<mode>/<name>`."""
     connector, _, mode, *name = PurePosixPath(stem).parts
-    name = name[1:] if name[0] == files.PENDING else name
+    name = name[1:] if name and name[0] == files.PENDING else name
     name = name[2:] if name and name[0] == files.PLACES else name
     written = f"{connector}.{mode}.{'/'.join(name)}"
     signature = Signature.parse(written)

@@ -20,6 +20,7 @@ logger = logging.getLogger(__name__)
 PENDING, PLACES, SET_ASIDE = "_pending", "_places", "_set_aside"
 SUFFIXES = (".py", ".yaml")
 NOTHING = Text("", "")
+_BY_HAND = (Origin.PERSON, Origin.LEGACY)
 
 # Held while a pair is read or written, so that half of a write never passes for an edit. Take it
 # before a database transaction, never inside one.
@@ -151,9 +152,7 @@ def _clear(slot: Slot) -> None:
 
 
 def _keep_what_a_person_wrote(slot: Slot) -> None:
-    by_hand = Version.objects.filter(
-        intent=slot.intent, digest=slot.seen, origin__in=[Origin.PERSON, Origin.LEGACY]
-    )
+    by_hand = Version.objects.filter(intent=slot.intent, digest=slot.seen, origin__in=_BY_HAND)
     withdrawn = by_hand.exists() and not by_hand.current().exists()
     if withdrawn or _digest(slot.stem) != slot.seen:
         set_aside(slot.intent.parsed, slot.stem)

@@ -46,6 +46,12 @@ class Origin(models.TextChoices):
     AGENT = "agent"
     PERSON = "person"
     LEGACY = "legacy"
+    HUB = "hub"
+    PACKAGE = "package"
+
+
+# A person wrote or approved these, so nothing replaces one unasked.
+VOUCHED_FOR = (Origin.PERSON, Origin.LEGACY, Origin.HUB, Origin.PACKAGE)
 
 
 class VersionState(models.TextChoices):
@@ -102,6 +108,8 @@ class Version(Placed):
     replaced_by = models.ForeignKey("self", models.SET_NULL, null=True, related_name="replaced")
     # A change that it was seen to make, although its text shows none.
     observed_change = models.TextField(blank=True)
+    # What went wrong with this same text for others who share it through the hub.
+    team_warning = models.TextField(blank=True, db_default="")
 
     failures_in_a_row = models.PositiveIntegerField(default=0)
     suspended_reason = models.TextField(blank=True)

@@ -17,7 +17,7 @@ from pipelines import (
     versions,
 )
 from pipelines.definitions import Definition, Text
-from pipelines.models import Origin, Version, VersionState
+from pipelines.models import VOUCHED_FOR, Origin, Version, VersionState
 from pipelines.recording import sample_of
 from pipelines.running import Call
 from pipelines.yaml_text import dump_metadata
@@ -75,7 +75,7 @@ def propose(
                 "that finds something, and whose script_args or variables have the names of its "
                 "arguments."
             )
-        elif serving and serving.origin in (Origin.PERSON, Origin.LEGACY):
+        elif serving and serving.origin in VOUCHED_FOR:
             obstacle = "It would replace a pipeline that a person wrote or approved."
         elif definition.portable:
             obstacle = "It is marked portable, but could be tested only in this project."

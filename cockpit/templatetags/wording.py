@@ -29,6 +29,8 @@ _ORIGIN_WORDS: dict[str, str] = {
     Origin.AGENT: "By the agent",
     Origin.PERSON: "By hand",
     Origin.LEGACY: "From Emerge 0.3",
+    Origin.HUB: "From the hub",
+    Origin.PACKAGE: "From a package",
 }
 _REASON_WORDS = {
     "bridge_broken": "its pipeline broke",
