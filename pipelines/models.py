@@ -109,7 +109,7 @@ class Version(Placed):
     # A change that it was seen to make, although its text shows none.
     observed_change = models.TextField(blank=True)
     # What went wrong with this same text for others who share it through the hub.
-    team_warning = models.TextField(blank=True, db_default="")
+    team_warning = models.TextField(blank=True)
 
     failures_in_a_row = models.PositiveIntegerField(default=0)
     suspended_reason = models.TextField(blank=True)

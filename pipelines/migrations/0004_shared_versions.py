@@ -12,7 +12,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="version",
             name="team_warning",
-            field=models.TextField(blank=True, db_default=""),
+            field=models.TextField(blank=True),
         ),
         migrations.AlterField(
             model_name="version",
