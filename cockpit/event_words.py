@@ -18,6 +18,7 @@ _ACTORS = {
     "api": "Token holder",
     "cockpit": "Link holder",
     "file": "An edited file",
+    "hub": "The hub",
     "operator": "An operator",
 }
 _ENDINGS = {
@@ -56,6 +57,7 @@ _INTENTS = {
     "demotion_dismissed": Words("Demotion dismissed", "Dismissed the demotion of {subject}"),
 }
 _PIPELINES = {
+    "version_withdrawn": Words("Version withdrawn", "Withdrew version {version} of {subject}"),
     "version_pending": Words(
         "Approval asked for", "Put version {version} of {subject} up for approval", "{author}"
     ),
@@ -139,6 +141,24 @@ _CONNECTORS = {
         "Watcher profile removed", "Removed the watcher profile of {subject}"
     ),
 }
+_SHARING = {
+    "hub_conflict": Words("Conflict found", "Found a conflict in {subject}", "{file}"),
+    "hub_conflict_resolved": Words(
+        "Conflict decided", "Decided a conflict in {subject}: {resolution}", "{file}"
+    ),
+    "hub_configured": Words("Hub set up", "Set up the hub {remote}", "{connectors}"),
+    "hub_left": Words("Hub left", "Left the hub {remote}"),
+    "hub_synced": Words(
+        "Hub synced", "Synced", "{pulled} pulled, {merged} merged, {pushed} pushed"
+    ),
+    "hub_failed": Words("Sync failed", "Could not sync", "{error}"),
+    "hub_rewritten": Words("Hub rewritten", "Joined {remote} afresh, as its history was rewritten"),
+    "connector_imported": Words("Package imported", "Imported {subject} from a package"),
+    "connector_exported": Words("Package exported", "Exported {subject} as a package"),
+    "file_approved": Words("File approved", "Approved {file} of {subject}"),
+    "file_rejected": Words("File rejected", "Turned down {file} of {subject}"),
+    "legacy_imported": Words("Moved in from 0.3", "Imported a home of Emerge 0.3", "{summary}"),
+}
 _ACTIONS = {
     "action_staged": Words("Action staged", "Put an action in the tray{by_panel}", "{summary}"),
     "actions_unstaged": Words("Actions taken out", "Took {actions} out of the tray", "{types}"),
@@ -215,6 +235,7 @@ _GROUPS = [
     ("Risks", _RISKS, "/sessions/risks?risk="),
     ("Deltas", _DELTAS, "/intents/"),
     ("Connectors", _CONNECTORS, "/connectors/"),
+    ("Sharing", _SHARING, "/connectors/"),
     ("Runners", _RUNNERS, "/monitors/runners/"),
     ("Popups", _POPUPS, "/monitors/runners/"),
     ("Operators", _PATTERNS, ""),

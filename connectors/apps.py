@@ -7,5 +7,5 @@ class ConnectorsConfig(AppConfig):
     name = "connectors"
 
     def ready(self) -> None:
-        for module in ("index", "triggers", "watching"):
+        for module in ("hub.schedule", "index", "triggers", "watching"):
             import_module(f"connectors.{module}")

@@ -27,6 +27,8 @@ class VersionEntry(BaseModel):
     # A JSON Schema.
     args: dict[str, Any]
     suspended_reason: str
+    # What went wrong with it for teammates.
+    team_warning: str = ""
 
     @classmethod
     def of(cls, version: Version) -> "VersionEntry":
@@ -39,6 +41,7 @@ class VersionEntry(BaseModel):
             writes=bool(definition.change or version.observed_change),
             args=definition.parameters.schema,
             suspended_reason=version.suspended_reason,
+            team_warning=version.team_warning,
         )
 
 

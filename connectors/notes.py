@@ -39,12 +39,17 @@ def path_of(connector: str) -> Path:
 
 
 def read(connector: str) -> Notes:
-    return _shown(_stored(connector))
+    return shown(stored(connector))
 
 
 def check(connector: str, text: str, *, revision: str) -> None:
     """Raise what `save` would."""
-    _edited(connector, _stored(connector), text, revision)
+    edited(connector, text, revision=revision)
+
+
+def edited(connector: str, text: str, *, revision: str) -> str:
+    """What `save` would store."""
+    return _edited(connector, stored(connector), text, revision)
 
 
 def save(
@@ -52,35 +57,49 @@ def save(
 ) -> Notes:
     """Replace the notes, if they are still at the revision from which the text was made."""
     with files.lock:
-        stored = _stored(connector)
-        edited = _edited(connector, stored, text, revision)
-        if edited != stored:
-            _write(connector, edited, actor, undo)
-        return _shown(edited)
+        before = stored(connector)
+        after = _edited(connector, before, text, revision)
+        if after != before:
+            _write(connector, after, actor, undo)
+        return shown(after)
+
+
+def replace(connector: str, text: str, *, actor: str) -> None:
+    """Store this text as it is, whatever was there. With none, the file is removed."""
+    if text:
+        _write(connector, text, actor, None)
+    else:
+        path_of(connector).unlink(missing_ok=True)
+        events.record("notes_changed", subject=connector, actor=actor, characters=0)
 
 
 def comment(connector: str, remark: str, *, actor: str, undo: ExitStack | None = None) -> None:
     with files.lock:
-        stored = _stored(connector)
-        gap = "\n" * (2 - len(stored) + len(stored.rstrip("\n"))) if stored else ""
+        before = stored(connector)
+        gap = "\n" * (2 - len(before) + len(before.rstrip("\n"))) if before else ""
         signed = f"**{actor}, {timezone.now():%Y-%m-%d}:** {_with_plain_ends(remark).strip()}\n"
-        _write(connector, stored + gap + signed, actor, undo)
+        _write(connector, before + gap + signed, actor, undo)
 
 
-def _stored(connector: str) -> str:
+def stored(connector: str) -> str:
+    """With its secrets in it."""
     try:
         return folders.text_of(path_of(connector))
     except InvalidInputError as error:
         raise InvalidInputError(f"{path_of(connector)} is not used: {error}") from None
 
 
-def _shown(stored: str) -> Notes:
+def shown(stored: str) -> Notes:
     pieces: list[str] = []
     position = 0
     for (start, end), _ in marks_for(stored):
         pieces += [stored[position:start], _mark_of(stored[start:end])]
         position = end
-    return Notes("".join(pieces) + stored[position:], _keyed_hash(stored)[:16], bool(pieces))
+    return Notes("".join(pieces) + stored[position:], revision_of(stored), bool(pieces))
+
+
+def revision_of(stored: str) -> str:
+    return _keyed_hash(stored)[:16]
 
 
 def _mark_of(secret: str) -> str:
@@ -93,7 +112,7 @@ def _keyed_hash(text: str) -> str:
 
 
 def _edited(connector: str, stored: str, text: str, revision: str) -> str:
-    if revision != (current := _shown(stored)).revision:
+    if revision != (current := shown(stored)).revision:
         raise NotesChangedError(connector, current)
     text = _with_plain_ends(text)
     if "\0" in text or re.search("[\ud800-\udfff]", text):

@@ -34,6 +34,8 @@ class Match(BaseModel):
     # To pass to icc_run, for one that belongs to a runner.
     target_profile: str = ""
     writes: bool = False
+    # What went wrong with it for teammates.
+    warning: str = ""
     # A JSON Schema.
     args: dict[str, Any] = {}
     # The values that it always uses.
@@ -131,6 +133,9 @@ def match_of(intent: Intent, place: Place) -> Match:
         return match
     # A hand edit that was only now taken up may have cost it its stage.
     match.runnable, match.writes, match.stage = True, bool(plan.change), plan.intent.stage
+    flags = (leaf.version.team_warning for leaf in plan.leaves() if leaf.version)
+    if warning := next(filter(None, flags), ""):
+        match.warning = warning[:_LONGEST_TEXT]
     schemas = [leaf.definition.parameters.schema for leaf in plan.leaves()]
     match.args = schemas[0] | {
         "properties": {

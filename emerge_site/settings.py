@@ -41,6 +41,7 @@ EMERGE_EXEC_TIMEOUT_S: float = environment.seconds("EMERGE_EXEC_TIMEOUT_S", 600)
 EMERGE_EXEC_STDOUT_BYTES: int = environment.byte_count("EMERGE_EXEC_STDOUT_BYTES", 256 * 2**10)
 EMERGE_EXEC_STDERR_BYTES: int = environment.byte_count("EMERGE_EXEC_STDERR_BYTES", 64 * 2**10)
 EMERGE_SESSION_IDLE_TTL_S: float = environment.seconds("EMERGE_SESSION_IDLE_TTL_S", 3600)
+EMERGE_HUB_TIMEOUT_S: float = environment.seconds("EMERGE_HUB_TIMEOUT_S", 30)
 
 EMERGE_PUBLIC_URL: str = environment.url("EMERGE_PUBLIC_URL")
 EMERGE_UPLOAD_MAX_BYTES: int = environment.byte_count("EMERGE_UPLOAD_MAX_BYTES", 50 * 2**20)

@@ -22,11 +22,17 @@ LONGEST_SLEEP_S = 30.0
 
 Handler = Callable[[Job], None]
 _handlers: dict[str, Handler] = {}
+_slow: set[str] = set()
 _stopping = threading.Event()
 
 
-def handles(kind: str) -> Callable[[Handler], Handler]:
-    """Register the handler of a kind of job. It must be safe to run twice."""
+def handles(kind: str, *, slow: bool = False) -> Callable[[Handler], Handler]:
+    """Register the handler of a kind of job. It must be safe to run twice.
+
+    A slow one, such as one that waits for the network, gets a thread of its own.
+    """
+    if slow:
+        _slow.add(kind)
 
     def register(handler: Handler) -> Handler:
         _handlers[kind] = handler
@@ -37,13 +43,29 @@ def handles(kind: str) -> Callable[[Handler], Handler]:
 
 def run_due_jobs() -> None:
     while not _stopping.is_set() and (job := jobs.claim(_handlers)):
-        try:
-            _handlers[job.kind](job)
-        except Exception as error:
-            logger.exception("Job %s failed", job)
-            jobs.fail(job, f"{type(error).__name__}: {error}")
+        if job.kind in _slow:
+            threading.Thread(target=_run_apart, args=[job], name=job.kind, daemon=True).start()
         else:
-            jobs.finish(job)
+            _run(job)
+
+
+def _run(job: Job) -> None:
+    try:
+        _handlers[job.kind](job)
+    except Exception as error:
+        logger.exception("Job %s failed", job)
+        jobs.fail(job, f"{type(error).__name__}: {error}")
+    else:
+        jobs.finish(job)
+
+
+def _run_apart(job: Job) -> None:
+    try:
+        _run(job)
+    finally:
+        connection.close()
+        # If it failed, it is due again before its lease would have ended.
+        jobs.arrived.set()
 
 
 def _work() -> None:

@@ -48,6 +48,7 @@ class Tool:
         *,
         read_only: bool = False,
         runs_code: bool = False,
+        reaches_out: bool = False,
         always_loaded: bool = False,
     ) -> "Tool":
         hints = typing.get_type_hints(function)
@@ -63,7 +64,7 @@ class Tool:
                 read_only_hint=read_only,
                 destructive_hint=runs_code,
                 idempotent_hint=read_only,
-                open_world_hint=runs_code,
+                open_world_hint=runs_code or reaches_out,
             ),
             # Claude Code shows the model only the names of the others, until it searches for them.
             _meta={"anthropic/alwaysLoad": True} if always_loaded else None,

@@ -7,7 +7,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from connectors import search
 from journal.errors import ConflictError, InvalidInputError
-from mcp_endpoint import notify
+from mcp_endpoint import hub, notify
 from mcp_endpoint.tool import Input, Tool
 from pipelines import code_runs, edits, files, learning, proposals, running, spans, versions
 from pipelines.arguments import Values
@@ -396,6 +396,7 @@ TOOLS = {
         Tool.of(icc_propose, "Propose a pipeline", runs_code=True),
         Tool.of(icc_compose, "Compose pipelines"),
         Tool.of(icc_reconcile, "Reconcile a delta"),
+        *hub.TOOLS,
         *notify.TOOLS,
     )
 }

@@ -135,6 +135,8 @@ def plan_for(signature: Signature, place: Place, *, above: tuple[Signature, ...]
             f"Send code, or have a person run `emerge approve {intent}`."
         )
     scripts.refuse_if_edited(version)
+    if version.team_warning:
+        problems.append(f"{intent}: {version.team_warning}")
     return plan_of(version, place, above=above, warnings=problems)
 
 

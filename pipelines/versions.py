@@ -7,6 +7,7 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.dispatch import Signal
 
 from journal import events
 from journal.errors import ConflictError, InvalidInputError, NotFoundError
@@ -27,6 +28,9 @@ from pipelines.models import (
 from policy import approval, registry
 from policy.models import Intent
 from runners.places import Place
+
+# Sent with `version` and `event`, inside the transaction that changed its state.
+state_changed = Signal()
 
 
 @dataclass(frozen=True)
@@ -158,6 +162,13 @@ def roll_back(intent: Intent, place: Place, *, actor: str) -> tuple[Version, lis
     return current, earlier
 
 
+def withdraw(intent: Intent, *, only: Version | None = None, actor: str) -> None:
+    """Retire one version, or all that serve, with no verdict on them and nothing in their stead."""
+    with changing(intent):
+        for version in [only] if only else intent.versions.active():
+            _set_state(version, VersionState.RETIRED, "version_withdrawn", actor)
+
+
 def make_portable(intent: Intent, place: Place, *, actor: str) -> Version:
     """Let a place's active version serve every project that has none of its own."""
     with changing(intent):
@@ -276,6 +287,7 @@ def _set_state(version: Version, state: VersionState, event: str, actor: str) ->
         origin=version.origin,
         folder=version.where,
     )
+    state_changed.send(Version, version=version, event=event)
 
 
 def _choose(versions: VersionQuerySet, place: Place, prefix: str, absent: str) -> Version:

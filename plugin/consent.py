@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from connectors.models import Conflict, Hub
 from journal.errors import ConflictError, EmergeError
 from pipelines import edits, files, versions
 from pipelines.definitions import definition_of
@@ -47,8 +48,12 @@ def require(question: Question, caller: Caller) -> None:
 def question_before(tool: str, given: Mapping[str, Any], caller: Caller) -> Question | None:
     """What the client must ask before this call to one of our tools."""
     if tool == "icc_hub" and given.get("action") == "resolve":
-        choice, conflict = (clipped(str(given.get(k)), 60) for k in ("resolution", "conflict_id"))
-        return Question(f"Resolve the hub's conflict {conflict} as {choice}?")
+        choice, named = (clipped(str(given.get(k)), 60) for k in ("resolution", "conflict_id"))
+        conflict = Conflict.objects.without_texts().filter(conflict_id=named).first()
+        about = f" It is in {conflict.name}. {conflict.summary}" if conflict else ""
+        return Question(f"Resolve the hub's conflict {named} as {choice}?{about}")
+    if tool == "icc_hub" and given.get("action") == "configure" and given.get("auto_approve"):
+        return about_auto_approve(given)
     if tool != "icc_span_approve":
         return None
     try:
@@ -67,6 +72,15 @@ def awaiting_approval(signature: Signature, caller: Caller) -> Version:
             f"A person can approve its pipeline at any stage with `emerge approve {intent}`."
         )
     return versions.next_pending(intent, caller.place())
+
+
+def about_auto_approve(given: Mapping[str, Any]) -> Question:
+    remote = given.get("remote") or Hub.objects.values_list("remote", flat=True).first()
+    return Question(
+        f"Approve every pipeline that comes from {clipped(str(remote), 300)}, from now on and "
+        "unread? Whoever can push there can then run code as you.",
+        "The user can run `emerge hub configure --auto-approve`.",
+    )
 
 
 def about_approving(version: Version) -> Question:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from connectors import index, search
+from connectors.models import Conflict
 from journal.errors import EmergeError
 from pipelines import span_log, synthesis
 from plugin import conversations, risks, shells, state
@@ -110,6 +111,10 @@ def _add_greeting(context: Context, place: Place | None) -> None:
     parts = [connector_index(), reflection(place) if place else ""]
     context.add("\n".join(filter(None, parts)))
     context.keys.append(_GREETED)
+    if count := Conflict.objects.open().count():
+        context.add(
+            f"Emerge: conflicts on the team's hub wait for the user ({count}, /emerge:hub)."
+        )
 
 
 def _matches_at_the_top(prompt: str, place: Place, most: int) -> str:
@@ -125,7 +130,7 @@ def _matches(prompt: str, place: Place, most: int, first: str = "") -> str:
     lines: list[str] = []
     for intent in index.stable_matches(prompt, place):
         match = search.match_of(intent, place)
-        if match.runnable and match.stage == Stage.STABLE:
+        if match.runnable and match.stage == Stage.STABLE and not match.warning:
             lines.append(_match_line(match))
         if len(lines) == MOST_MATCHES:
             break

@@ -23,10 +23,7 @@ stopping = threading.Event()
 
 class KernelProcess(Child):
     def __init__(self, place: Place) -> None:
-        with _starting:
-            if stopping.is_set():
-                raise CannotStartError("Emerge is stopping, so nothing ran. Start it again.")
-            _start_reaper()
+        _need_reaper()
         self.place, self.folder = place, str(place.folder)
         launch = Launch(
             place.python,
@@ -45,6 +42,19 @@ class KernelProcess(Child):
     def request(self, op: str, *, timeout_s: float | None = None, **fields: object) -> Reply:
         timeout_s = timeout_s or settings.EMERGE_EXEC_TIMEOUT_S
         return Reply(**self.exchange({"op": op, **fields}, timeout_s))
+
+
+def ending_with_the_daemon(name: str) -> dict[str, str]:
+    """Variables that have a program and all that it starts killed, however the daemon ends."""
+    _need_reaper()
+    return {reaper.MARK_VARIABLE: f"{DAEMON_MARK}{name}"}
+
+
+def _need_reaper() -> None:
+    with _starting:
+        if stopping.is_set():
+            raise CannotStartError("Emerge is stopping, so nothing ran. Start it again.")
+        _start_reaper()
 
 
 @functools.cache

@@ -32,6 +32,7 @@ SCREENS = [
     ("/intents", "Intents"),
     ("/sessions", "Sessions"),
     ("/connectors", "Connectors"),
+    ("/hub", "Hub"),
     ("/monitors", "Monitors"),
     ("/queue", "Action queue"),
     ("/watchers", "Watchers"),

@@ -13,7 +13,7 @@ import click
 import psutil
 
 from emerge_site.cli.printing import say_table
-from tests.benchmarks import detection, history, hooks, pages, runners
+from tests.benchmarks import detection, history, hooks, hub, pages, runners
 from tests.benchmarks.calls import PROTOCOL, Caller
 from tests.daemon import Daemon
 
@@ -34,7 +34,9 @@ CALLS = {
 @click.option("--rounds", default=500, type=click.IntRange(min=2), show_default=True)
 @click.option("--intents", default=10_000, type=click.IntRange(min=FEW + 1), show_default=True)
 @click.option("--idle-seconds", default=30, type=click.IntRange(min=1), show_default=True)
-@click.option("--only", type=click.Choice(["calls", "hooks", "pages", "runners", "detection"]))
+@click.option(
+    "--only", type=click.Choice(["calls", "hooks", "pages", "runners", "detection", "hub"])
+)
 def main(rounds, intents, idle_seconds, only):
     click.echo(
         f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python "
@@ -46,6 +48,7 @@ def main(rounds, intents, idle_seconds, only):
         "pages": lambda: pages.page_checks(intents, max(rounds // 10, 2)),
         "runners": lambda: runners.runner_checks(rounds),
         "detection": lambda: detection.detection_checks(rounds),
+        "hub": lambda: hub.hub_checks(max(rounds // 5, 2)),
     }
     checks = [check for name in ([only] if only else parts) for check in parts[name]()]
     rows = [

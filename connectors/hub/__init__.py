@@ -1,0 +1,1 @@
+"""Sharing connectors with a team, through a branch in any git remote."""
