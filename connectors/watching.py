@@ -14,6 +14,7 @@ from django.dispatch import receiver
 from pydantic import ValidationError
 
 from connectors import folders
+from connectors.legacy import first_start
 from journal import events
 from journal.errors import InvalidInputError
 from journal.signals import daemon_starting, daemon_stopping
@@ -181,6 +182,7 @@ def _send(runner: Runner, **kwargs: object) -> None:
 
 @receiver(daemon_starting)
 def _start(**kwargs: object) -> None:
+    first_start.hold_what_could_run()
     saved = Setting.objects.filter(key=_SAVED).values_list("value", flat=True).first()
     with _lock:
         for name, document in (saved or {}).items():

@@ -1,20 +1,22 @@
 """Taking up the pipelines that a person wrote or edited in a connector's folder."""
 
+import contextlib
 from collections.abc import Iterator
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from django.conf import settings
 
 from journal.errors import InvalidInputError
-from pipelines import definitions, files, flaws, versions
-from pipelines.definitions import Text
+from pipelines import arrivals, definitions, files, flaws, versions
+from pipelines.definitions import Definition, Text
 from pipelines.models import Origin, Slot, Version, VersionState
 from policy import registry
 from policy.models import Intent, Setting
 from policy.signatures import Mode, Signature
 
-# Set once the files that Emerge 0.3 left have been seen. Any that come later are a person's.
+# The digests of the pairs that Emerge 0.3 left, noted at the first start in its home.
 _LEGACY_SEEN = "legacy_files_seen"
+_LEGACY_MARKS = {"synthesized_at", "span_approved"}
 
 
 def take_up(signature: Signature) -> list[str]:
@@ -27,7 +29,7 @@ def take_up(signature: Signature) -> list[str]:
 def take_up_all() -> list[str]:
     """The same for every file under the connector root."""
     problems = []
-    for stem in sorted(set(_stems()), key=lambda stem: (f"/{files.PENDING}/" not in stem, stem)):
+    for stem in stems_in(settings.EMERGE_CONNECTOR_ROOT):
         try:
             signature = signature_of(stem)
         except InvalidInputError as error:
@@ -38,15 +40,44 @@ def take_up_all() -> list[str]:
 
 
 def take_up_at_start() -> list[str]:
-    problems = take_up_all()
-    if _left_by_0_3():
-        Setting.objects.create(key=_LEGACY_SEEN, value=True)
-    return problems
+    if is_first_start_after_0_3():
+        digests = []
+        for stem in stems_in(settings.EMERGE_CONNECTOR_ROOT):
+            with contextlib.suppress(InvalidInputError):
+                digests.append(files.read(stem).digest)
+        Setting.objects.create(key=_LEGACY_SEEN, value={"digests": digests})
+    return take_up_all()
 
 
-def _left_by_0_3() -> bool:
-    registry_file = settings.EMERGE_HOME / "state/registry/intents.json"
-    return registry_file.exists() and not Setting.objects.filter(key=_LEGACY_SEEN).exists()
+def is_first_start_after_0_3() -> bool:
+    was_its_home = any((settings.EMERGE_HOME / "state/registry").glob("intents.*"))
+    return was_its_home and not Setting.objects.filter(key=_LEGACY_SEEN).exists()
+
+
+def is_one_run_copy(definition: Definition) -> bool:
+    """Emerge 0.3 pasted one run's code into a function, values and all. Ours declare `args`."""
+    return bool(definition.metadata.get("synthesized")) and "args" not in definition.metadata
+
+
+def _left_by_0_3(text: Text, definition: Definition) -> bool:
+    """A pair that was refused has no slot, and must not pass for a person's at a later look."""
+    seen = Setting.objects.filter(key=_LEGACY_SEEN).values_list("value", flat=True).first()
+    if not seen:
+        return False
+    noted = seen["digests"] if isinstance(seen, dict) else []
+    return text.digest in noted or not _LEGACY_MARKS.isdisjoint(definition.metadata)
+
+
+def _refuse_if_unsound(signature: Signature, text: Text) -> None:
+    try:
+        definition = arrivals.inspect(signature, text)
+    except InvalidInputError as error:
+        raise InvalidInputError(f"{error} Write it, or delete the files.") from None
+    if is_one_run_copy(definition):
+        raise InvalidInputError(
+            "Emerge 0.3 copied it from one run, with that run's values. `emerge import-legacy` "
+            "learns it afresh. If you have corrected it, take `synthesized` out of its YAML."
+        )
 
 
 def _take_up(signature: Signature, stem: str) -> str:
@@ -89,11 +120,13 @@ def _submit(signature: Signature, stem: str, text: Text) -> None:
     # Emerge 0.3 marked the stubs that it made from spans.
     if definition.metadata.get("span_approved") and (stubs := flaws.stubs_in(text)):
         raise InvalidInputError(f"{' '.join(stubs)} Write it, or delete the files.")
+    if legacy := not slot and _left_by_0_3(text, definition):
+        _refuse_if_unsound(signature, text)
     intent = registry.register(signature, description=definition.description)
     if intent.composite:
         raise InvalidInputError(f"{intent} is a composite, which runs only its children.")
     origin = Origin.AGENT if f"/{files.PENDING}/" in stem else Origin.PERSON
-    origin = Origin.LEGACY if not slot and _left_by_0_3() else origin
+    origin = Origin.LEGACY if legacy else origin
     # An edit stays in its place: the code may name that project's files, servers and packages.
     edited = slot.version if slot else None
     place = edited.place if edited and edited.place_key and not definition.portable else None
@@ -116,8 +149,12 @@ def _place_stems(signature: Signature) -> list[str]:
     return [files.stem_of(signature, files.PLACES, label) for label in labels]
 
 
-def _stems() -> Iterator[str]:
-    root = settings.EMERGE_CONNECTOR_ROOT
+def stems_in(root: Path) -> list[str]:
+    """Of every pair under a connector root, those in `_pending` first."""
+    return sorted(set(_stems(root)), key=lambda stem: (f"/{files.PENDING}/" not in stem, stem))
+
+
+def _stems(root: Path) -> Iterator[str]:
     for mode in Mode:
         for folder in root.glob(f"*/pipelines/{mode}"):
             for path in folder.rglob("*"):

@@ -24,6 +24,7 @@ logger = logging.getLogger(__name__)
 
 JOB = "crystallize"
 RECENT = 50
+FROM_0_3 = "It was learned from runs that Emerge 0.3 recorded, and none of them was watched here."
 _SAMPLE_FIELDS = ("code", "prelude", "script_args", "result_name", "shape", "obstacle", "change")
 
 
@@ -139,6 +140,10 @@ def _code_lesson(
     after = serving.suspended_after if serving and serving.suspended_reason else 0
     runs = intent.runs.only("intent", "at", "script", *_SAMPLE_FIELDS)
     recent = list(runs.samples(place.key).filter(pk__gt=after)[:RECENT])
+    if serving:
+        # Of the imported runs, only those that a person approved with this version have a say.
+        approved = runs.imported().filter(pk__in=serving.cases, pk__gt=after, place_key=place.key)
+        recent = [*recent, *approved.order_by("-pk")][:RECENT]
     recent = scripts.without_outdated(recent, serving.script if serving else "")
     # The serving version's cases keep a value a parameter after it has stopped varying.
     earlier = list(runs.filter(pk__in=serving.cases, place_key=place.key)) if serving else []
@@ -149,11 +154,44 @@ def _code_lesson(
         return None
     crystal = pattern.crystal(description=intent.description, shapes_after=after)
     findings = gate.check_crystallized(target, crystal, pattern.samples)
-    changes = (run.change for run in recent if run.pk in crystal.cases and run.change)
-    change = next(changes, "")
-    if serving and after and change and crystal.template == serving.template:
+    lesson = _candidate(crystal, place, findings, recent, earlier)
+    if serving and after and lesson.observed_change and crystal.template == serving.template:
         # The same code again would bring a suspended write back without a person.
         return None
+    return lesson
+
+
+def offer_from_imported(intent: Intent, place: Place, *, actor: str) -> Version:
+    """Crystallize a place's imported runs into a version that waits for a person."""
+    used = span_lessons.tools_of_recent_spans(intent.signature, ANYWHERE)
+    if span_lessons.do_more_than_code(used) and any("icc_exec" in tools for tools in used):
+        raise crystallizer.NoPipelineError("Its code was only a part of what its spans did.")
+    runs = intent.runs.imported().successful().filter(kind=RunKind.CODE, place_key=place.key)
+    newest = list(runs.order_by("-at", "-pk").values_list("pk", flat=True)[:RECENT])
+    recent = list(Run.objects.filter(pk__in=newest).order_by("-at", "-pk"))
+    pattern = crystallizer.generalise(intent.parsed, [sample_of(run) for run in recent])
+    decided = [VersionState.ACTIVE, VersionState.PENDING, VersionState.REJECTED]
+    for known in intent.versions.filter(place_key=place.key, state__in=decided).order_by("state"):
+        if known.template and all(_fits(known, sample) for sample in pattern.samples):
+            return known
+    crystal = pattern.crystal(description=intent.description)
+    findings = gate.check_crystallized(intent.parsed, crystal, pattern.samples)
+    lesson = _candidate(crystal, place, [FROM_0_3, *findings], recent, [])
+    family = crystallizer.family_of(pattern.samples[0], intent.parsed)
+    with versions.changing(intent):
+        # So that, once it is approved, one run with a new kind of value widens it.
+        Run.objects.filter(pk__in=crystal.cases).update(family=family)
+        return versions.submit(intent, lesson, trusted=False, actor=actor)
+
+
+def _candidate(
+    crystal: crystallizer.Crystal,
+    place: Place,
+    findings: list[str],
+    recent: list[Run],
+    earlier: list[Run],
+) -> versions.Candidate:
+    changes = (run.change for run in recent if run.pk in crystal.cases and run.change)
     return versions.Candidate(
         crystal.text,
         Origin.CRYSTALLIZED,
@@ -161,7 +199,7 @@ def _code_lesson(
         crystal.template,
         crystal.cases,
         findings,
-        change,
+        next(changes, ""),
         scripts.shared_by([run for run in [*recent, *earlier] if run.pk in crystal.cases]),
     )
 
@@ -208,9 +246,11 @@ def _learn_later(intent: Intent, **kwargs: object) -> None:
 def _learn_in_each_place(job: Job) -> None:
     if intent := Intent.objects.filter(signature=job.key).first():
         edits.take_up(intent.parsed)
-        runs = intent.runs.successful().filter(kind=RunKind.CODE).order_by("-pk")[:RECENT]
+        runs = intent.runs.successful().filter(kind=RunKind.CODE, legacy_key="").order_by("-pk")
         spans = Span.objects.filter(signature=job.key, state=SpanState.SUCCESS).order_by("-pk")
-        places = {run.place_key: run.place for run in runs}
+        # An imported span has no place.
+        spans = spans.exclude(place_key=ANYWHERE)
+        places = {run.place_key: run.place for run in runs[:RECENT]}
         places |= {span.place_key: span.place for span in spans[:RECENT]}
         for place in places.values():
             learn(intent, place)

@@ -169,8 +169,16 @@ class RunQuerySet(models.QuerySet["Run"]):
         return self.filter(outcome=RunOutcome.SUCCESS)
 
     def samples(self, place_key: str) -> "RunQuerySet":
-        """The agent's own successful code in a place, newest first."""
-        return self.successful().filter(kind=RunKind.CODE, place_key=place_key).order_by("-pk")
+        """The agent's own successful code in a place, newest first.
+
+        What is learned from these needs no approval, and the gate runs them again, so none is
+        imported.
+        """
+        own = self.successful().filter(kind=RunKind.CODE, place_key=place_key, legacy_key="")
+        return own.order_by("-pk")
+
+    def imported(self) -> "RunQuerySet":
+        return self.filter(legacy_key__gt="")
 
     def keyed(self, key: str) -> "RunQuerySet":
         # The second condition lets the query use the partial index.
@@ -196,6 +204,8 @@ class Run(Placed):
     duration_ms = models.FloatField(default=0)
     # The id of the runner that it ran on, if any.
     runner = models.CharField(max_length=64, blank=True)
+    # Which row of Emerge 0.3's WAL it is, if any. It has no place while its project is unknown.
+    legacy_key = models.CharField(max_length=32, blank=True)
 
     code = models.TextField(blank=True)
     # The file that the code came from, if any.
@@ -236,7 +246,9 @@ class Run(Placed):
             )
         ]
         indexes = [
-            models.Index(fields=["intent", "kind", "place_key", "outcome"], name="run_samples"),
+            models.Index(
+                fields=["intent", "kind", "place_key", "outcome", "legacy_key"], name="run_samples"
+            ),
             models.Index(fields=["intent", "family"], name="run_by_family"),
             models.Index(fields=["version", "args_digest"], name="run_by_arguments"),
             models.Index(fields=["outcome", "args_digest"], name="run_unsettled"),

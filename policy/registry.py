@@ -1,6 +1,8 @@
 """The one writer of intents: evidence, manual moves, composites and thresholds."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
 
 from django.db import IntegrityError, transaction
 from django.dispatch import Signal
@@ -27,6 +29,20 @@ _EVIDENCE_FIELDS = (
     "recent_outcomes",
     "updated_at",
 )
+
+
+@dataclass(frozen=True)
+class Past:
+    """What an intent did under another program. The moves are unsaved, the oldest first."""
+
+    stage: Stage
+    frozen: bool
+    attempts: int
+    successes: int
+    human_fixes: int
+    updated_at: datetime
+    moves: Sequence[Transition]
+    children: Sequence[Signature] = ()
 
 
 def register(signature: Signature, *, description: str = "") -> Intent:
@@ -163,6 +179,28 @@ def compose(
 
 
 @transaction.atomic
+def take_over(intent: Intent, past: Past, *, actor: str) -> Intent:
+    """Put a past in the place of the intent's own. Only newer evidence can move it from there."""
+    intent = _locked(intent)
+    intent.transitions.all().delete()
+    for move in past.moves:
+        move.intent, move.detail = intent, redact(move.detail)
+    Transition.objects.bulk_create(past.moves)
+    intent.stage, intent.standing = past.stage.value, Standing()
+    intent.frozen, intent.composite = past.frozen and not past.children, bool(past.children)
+    intent.attempts, intent.successes = past.attempts, past.successes
+    intent.human_fixes, intent.updated_at = past.human_fixes, past.updated_at
+    intent.last_transition_reason = past.moves[-1].reason if past.moves else "init"
+    intent.save()
+    if past.children:
+        intent = compose(intent.parsed, past.children, actor=actor)
+    else:
+        intent.parts.all().delete()
+    _tell_parents(intent, actor)
+    return intent
+
+
+@transaction.atomic
 def delete(signature: Signature, *, actor: str) -> None:
     intent = Intent.objects.named(signature)
     if parents := sorted({part.composite.signature for part in intent.part_of.all()}):
@@ -258,6 +296,10 @@ def _move(
         detail=detail,
     )
     stage_changed.send(Intent, intent=intent)
+    _tell_parents(intent, actor)
+
+
+def _tell_parents(intent: Intent, actor: str) -> None:
     for parent_id in set(intent.part_of.values_list("composite", flat=True)):
         _follow_children(Intent.objects.select_for_update().get(pk=parent_id), actor)
 

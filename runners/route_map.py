@@ -61,10 +61,13 @@ def current() -> RouteMap:
     return _merged(saved)
 
 
+def in_file(path: str, saved: bytes) -> RouteMap:
+    return _checked(path, _parsed(path, saved))
+
+
 @functools.lru_cache(maxsize=1)
 def _merged(saved: bytes) -> RouteMap:
-    path = str(settings.EMERGE_RUNNER_CONFIG_PATH)
-    file = _checked(path, _parsed(path, saved))
+    file = in_file(str(settings.EMERGE_RUNNER_CONFIG_PATH), saved)
     given = {
         "default_url": settings.EMERGE_RUNNER_URL,
         "map": _parsed("EMERGE_RUNNER_MAP", settings.EMERGE_RUNNER_MAP or "{}"),
