@@ -18,7 +18,7 @@ _ACTORS = {
     "api": "Token holder",
     "cockpit": "Link holder",
     "file": "An edited file",
-    "hub": "The hub",
+    "the hub": "The hub",
     "operator": "An operator",
 }
 _ENDINGS = {

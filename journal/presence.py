@@ -4,6 +4,7 @@ import math
 import time
 
 _ACTIVE_FOR_S = 120.0
+_CALL_S, _LONGEST_PAUSE_S = 0.03, 0.1
 _last_call = -math.inf
 
 
@@ -14,3 +15,10 @@ def note_call() -> None:
 
 def agent_is_active() -> bool:
     return time.monotonic() - _last_call < _ACTIVE_FOR_S
+
+
+def give_way() -> None:
+    """Between the steps of long work, leave the interpreter and the database to calls for a bit."""
+    until = time.monotonic() + _LONGEST_PAUSE_S
+    while (pause := min(_last_call + _CALL_S, until) - time.monotonic()) > 0:
+        time.sleep(pause)

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 from django.conf import settings
 
@@ -41,7 +41,7 @@ def stamp(connectors: Collection[str]) -> int:
 
 def stamp_of_pipeline_files(connectors: Collection[str]) -> int:
     root = settings.EMERGE_CONNECTOR_ROOT
-    return hash(tuple(seen for name in connectors for seen in _under(f"{root}/{name}/pipelines")))
+    return hash(tuple(_of_folder(f"{root}/{name}/pipelines") for name in connectors))
 
 
 def _of_notes(connector: str) -> tuple[int, int] | None:
@@ -51,10 +51,14 @@ def _of_notes(connector: str) -> tuple[int, int] | None:
     return None
 
 
-def _under(folder: str) -> Iterator[int]:
-    with contextlib.suppress(OSError), os.scandir(folder) as entries:
-        for entry in entries:
-            if entry.is_dir(follow_symlinks=False):
-                yield from _under(entry.path)
-            else:
-                yield entry.stat(follow_symlinks=False).st_ctime_ns
+def _of_folder(folder: str) -> int:
+    try:
+        with os.scandir(folder) as entries:
+            return sum(
+                _of_folder(entry.path)
+                if entry.is_dir(follow_symlinks=False)
+                else entry.stat(follow_symlinks=False).st_ctime_ns
+                for entry in entries
+            )
+    except OSError:
+        return 0

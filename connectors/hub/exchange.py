@@ -13,7 +13,8 @@ from journal import events
 from journal.errors import EmergeError
 from journal.redaction import lines_with_secrets, redact
 
-ACTOR = "hub"
+# With a space, which no user's name has.
+ACTOR = "the hub"
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Exchange:
 
     def offer(self, offer: Offer, texts: Mapping[str, str]) -> None:
         secrets = [
-            f"{path.removeprefix(ROOT)} is held back: line {line} holds a secret. "
+            f"{path.removeprefix(ROOT)}: line {line} holds a secret. "
             "Name an environment variable instead."
             for path, text in texts.items()
             for line in lines_with_secrets(text)[:5]

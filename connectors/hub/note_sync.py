@@ -2,6 +2,7 @@
 
 import contextlib
 import tempfile
+from collections import Counter
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -59,10 +60,8 @@ def resolve(conflict: Conflict, side: str, *, edited: str | None, actor: str) ->
                 f"The merge still has a line {_MARKERS[0]} or {_MARKERS[1]}. Keep what should "
                 "stay between them, and delete those lines."
             )
-    elif ours and theirs:
-        result = _merged(conflict.base, ours, theirs, f"--{side}")[0]
     else:
-        result = ours if side == "ours" else theirs
+        result = _favouring(side, conflict.base, ours, theirs)
     if result != ours:
         held.set_aside(connector, NOTES)
     if theirs and result != theirs:
@@ -104,6 +103,15 @@ def _cleanly_merged(base: str, ours: str, theirs: str) -> str | None:
         return None
     text, overlaps = _merged(base, ours, theirs)
     return None if overlaps else text
+
+
+def _favouring(side: str, base: str, ours: str, theirs: str) -> str:
+    if ours and theirs:
+        text, _ = _merged(base, ours, theirs, f"--{side}")
+        # Text that the loser had moved into an overlap would be gone from both its places.
+        if not (Counter(ours.split()) & Counter(theirs.split())) - Counter(text.split()):
+            return text
+    return ours if side == "ours" else theirs
 
 
 def _merged(base: str, ours: str, theirs: str, *options: str) -> tuple[str, int]:

@@ -13,6 +13,7 @@ from connectors.hub.exchange import ACTOR, Exchange, Offer
 from connectors.hub.snapshot import path_of
 from connectors.hub.warning_sync import Entry
 from connectors.models import Conflict, Shared
+from journal import presence
 from journal.errors import InvalidInputError
 from pipelines import arrivals, edits, files, flaws, versions
 from pipelines.definitions import Text
@@ -76,6 +77,7 @@ def reconcile(exchange: Exchange, entries: Mapping[str, Entry]) -> dict[str, str
             if stale or move not in (Move.NONE, Move.WAIT):
                 entry, hub = entries.get(str(signature), Entry()), exchange.hub
                 trusted = hub.auto_approve and not entry.warning(digest, hub.machine)
+                presence.give_way()
                 move = _reconcile(exchange, signature, theirs, trusted=trusted)
             if move is Move.WAIT and (shared.base or digest):
                 exchange.remarks.unshared.append(

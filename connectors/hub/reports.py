@@ -99,8 +99,7 @@ def configured() -> Hub:
     )
 
 
-def status(*, queue_depth: int = 0) -> Status:
-    hub = Hub.objects.first()
+def status(hub: Hub | None, *, queue_depth: int = 0) -> Status:
     remarks = Remarks.together(Remarks(**each) for each in (hub.remarks if hub else {}).values())
     undecided = [ConflictEntry.of(c) for c in Conflict.objects.undecided().without_texts()]
     pending = [entry for entry in undecided if entry.status == ConflictStatus.PENDING]
@@ -112,7 +111,7 @@ def status(*, queue_depth: int = 0) -> Status:
         last_error=hub.error if hub else "",
         pending_conflicts=len(pending),
         conflicts=pending,
-        skipped_conflicts=[entry for entry in undecided if entry not in pending],
+        skipped_conflicts=[entry for entry in undecided if entry.status != ConflictStatus.PENDING],
         awaiting_application=Conflict.objects.filter(status=ConflictStatus.RESOLVED).count(),
         awaiting_approval=sorted(waiting.values_list("intent__signature", flat=True)),
         queue_depth=queue_depth,

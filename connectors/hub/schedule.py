@@ -28,7 +28,7 @@ def look_now() -> None:
 
 
 def status() -> reports.Status:
-    return reports.status(queue_depth=_queued())
+    return reports.status(Hub.objects.first(), queue_depth=_queued())
 
 
 def _queued() -> int:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from django.db import transaction
@@ -54,7 +55,7 @@ def sync(connector: str = "") -> Synced:
             _note_end(hub, moved, str(error))
             raise ConflictError(f"{error} Nothing is lost, and Emerge will try again.") from None
         _note_end(hub, moved, "")
-        return Synced(**dict(reports.status()), **dict(moved), triggered=names)
+        return Synced(**dict(reports.status(hub)), **dict(moved), triggered=names)
 
 
 def has_seen(stamp: int) -> bool:
@@ -79,10 +80,12 @@ def start_branch(repository: Repository, author: str) -> None:
 
 def _sync(hub: Hub, names: Sequence[str], moved: Moved) -> None:
     repository = Repository(hub.remote, hub.branch)
-    if (seen := changes.stamp_of_pipeline_files(names)) != _last.pipeline_files:
-        edits.take_up_all()
-        _last.pipeline_files = seen
-    head, state = repository.remote_head(), (hub.pk, hub.auto_approve, changes.stamp(names))
+    with ThreadPoolExecutor(1) as beside:
+        asking = beside.submit(repository.remote_head)
+        if (seen := changes.stamp_of_pipeline_files(names)) != _last.pipeline_files:
+            edits.take_up_all()
+            _last.pipeline_files = seen
+    head, state = asking.result(), (hub.pk, hub.auto_approve, changes.stamp(names))
     if _last.state == (*state, head):
         return
     _last.state, began, refetched = (), timezone.now(), False

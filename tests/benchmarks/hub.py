@@ -33,6 +33,7 @@ def hub_checks(rounds):
         mate = Mate(stack.enter_context(Daemon(folder / "daemon")), "Bench", remote, "shop")
         caller = stack.enter_context(closing(Caller(mate.daemon)))
         caller.teach()
+        mate.daemon.http.timeout = None
         times = {"A call, alone": [caller.bridged() for _ in range(rounds)]}
 
         started = time.perf_counter()

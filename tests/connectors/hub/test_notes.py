@@ -56,6 +56,16 @@ def test_an_overlap_waits_for_a_person_and_stays_resolved(noted, side, wins, los
     assert f"already resolved, as {side}" in again["error"]
 
 
+def test_text_that_the_losing_side_moved_is_not_lost(noted):
+    alice, bob = noted
+    moved = NOTES.replace("None yet.\n", "").replace("euros.", "euros. None yet.")
+    edit_apart(alice, bob, moved, NOTES.replace("euros", "yen"))
+
+    bob.resolve("ours")
+
+    assert bob.notes == NOTES.replace("euros", "yen")
+
+
 def test_a_conflict_blocks_nothing_else(noted):
     alice, bob = noted
     edit_apart(alice, bob, NOTES + "Hers.\n", NOTES + "His.\n")
@@ -198,7 +208,7 @@ def test_a_secret_holds_its_file_back_and_survives_a_merge(noted, remote):
     edit_apart(alice, bob, NOTES.replace("euros", "cents"), his)
 
     (held,) = bob.sync()["held_back"]
-    assert held.startswith(f"{bob.connector}/NOTES.md is held back: line 7 holds a secret")
+    assert held.startswith(f"{bob.connector}/NOTES.md: line 7 holds a secret")
     assert bob.notes == his.replace("euros", "cents")
 
     alice.notes = alice.notes.replace("orders", "orders, refunds")

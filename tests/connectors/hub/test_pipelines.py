@@ -271,7 +271,7 @@ def test_a_secret_holds_both_files_back(team, remote):
 
     held = alice.sync()["held_back"]
 
-    assert f"{alice.connector}/pipelines/read/sales.py is held back: line 2 holds" in held[0]
+    assert f"{alice.connector}/pipelines/read/sales.py: line 2 holds" in held[0]
     assert not [path for path in remote.paths() if "sales" in path]
     assert remote.text(f"{alice.connector}/pipelines/read/other.py")
     assert SECRET not in remote.everything()
