@@ -32,7 +32,7 @@ def test_each_tool_is_described_in_full_and_the_list_is_short(agent):
 
     assert {tool.name.removeprefix("icc_") for tool in tools} == {
         *("exec", "run", "find", "propose", "compose", "reconcile", "crystallize"),
-        *("span_open", "span_close", "span_approve", "runner_notify"),
+        *("span_open", "span_close", "span_approve", "hub", "runner_notify"),
     }
     for tool in tools:
         assert tool.title and tool.description
@@ -90,6 +90,7 @@ def test_each_tools_success_fits_its_schema_and_is_the_same_as_text(agent):
     assert len(call("icc_find", query=agent.connector)["pipelines"]) == 3
     state = json.loads(agent.ask("read_resource", "state://deltas").contents[0].text)
     call("icc_reconcile", delta_id=state["deltas"][0]["id"], outcome="confirm")
+    call("icc_hub", action="status")
     call("runner_notify", runner_profile="local", ui_spec={"type": "toast", "title": "Done"})
     assert called == schemas.keys()
 

@@ -216,7 +216,8 @@ def test_a_hub_resolution_is_put_to_the_person(session):
         return output.get("hookSpecificOutput", {}).get("permissionDecision")
 
     assert decision(action="resolve", conflict_id="ab12", resolution="theirs") == "ask"
-    assert decision(action="status") is None
+    assert decision(action="configure", auto_approve=True) == "ask"
+    assert decision(action="status") is decision(action="configure", remote="hub.git") is None
 
 
 def test_no_hook_ever_accepts_an_elicitation(session, start_daemon):

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.agent import Agent
+from tests.connectors.hub.team import Mate, Remote
 from tests.pipelines.shop import PAY, Shop, rows_of
 from tests.plugin.claude import ALLOWED, SERVER, TOOL_PREFIX, bash, call, emerge, subagent
 
@@ -125,6 +126,29 @@ def test_an_approval_goes_to_the_person_even_where_the_tool_is_allowed(claude, s
     servers = json.dumps({"mcpServers": {"person": PERSON}})
     answer = approve("--mcp-config", servers, "--permission-prompt-tool", "mcp__person__say_yes")
     assert answer.json["approved"]
+
+
+def test_the_hubs_decisions_go_to_the_person(new_claude, start_daemon, tmp_path):
+    remote = Remote(tmp_path)
+    remote.put({"shop/NOTES.md": "Theirs.\n"})
+    mate = Mate(start_daemon(), "A", remote, "shop")
+    mate.notes = "Ours.\n"
+    mate.join()
+    claude, conflict = new_claude(mate.daemon), mate.conflict()["conflict_id"]
+    script = [
+        emerge("icc_hub", action="sync"),
+        emerge("icc_hub", action="resolve", conflict_id=conflict, resolution="theirs"),
+        emerge("icc_hub", action="configure", auto_approve=True),
+    ]
+
+    alone = claude.run("/emerge:hub", script)
+    assert [result.is_error for result in alone.results] == [False, True, True]
+    assert (mate.notes, mate.status()["auto_approve"]) == ("Ours.\n", False)
+
+    servers = json.dumps({"mcpServers": {"person": PERSON}})
+    asking = ["--mcp-config", servers, "--permission-prompt-tool", "mcp__person__say_yes"]
+    claude.run("/emerge:hub", script, flags=asking)
+    assert (mate.notes, mate.status()["auto_approve"]) == ("Theirs.\n", True)
 
 
 def test_worktrees_work_and_a_pipeline_runs_in_the_callers(claude, shop):
