@@ -2,13 +2,17 @@
 
 from pathlib import Path
 
+from django.db.models import F
+from django.dispatch import receiver
 from django.http import HttpRequest
 from ninja import Router
 from pydantic import Field
 
 from cockpit.api.conventions import Body, Success, actor_of
-from connectors.legacy import importing, projects
+from cockpit.models import SessionSummary
+from connectors.legacy import importing, projects, runs
 from connectors.legacy.report import Report
+from pipelines.models import Run
 from runners.places import Caller
 
 router = Router(tags=["sharing"])
@@ -40,3 +44,13 @@ def import_legacy(request: HttpRequest, given: LegacyImport) -> LegacyImported:
         actor=actor_of(request),
     )
     return LegacyImported(**dict(report))
+
+
+@receiver(runs.stored)
+def _list_their_session(runs: list[Run], **kwargs: object) -> None:
+    first, last = runs[0], runs[-1]
+    given = {"started_at": first.at, "seen_at": last.at, "first_run": first.pk}
+    summary, _ = SessionSummary.objects.get_or_create(session=first.session, defaults=given)
+    SessionSummary.objects.filter(pk=summary.pk).update(
+        folder=last.folder, seen_at=last.at, runs=F("runs") + len(runs), last_run=last.pk
+    )

@@ -5,10 +5,9 @@ A kernel's ledger watches the real values. This cannot, so it trusts only what n
 
 import ast
 import builtins
-import functools
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from runners.kernel import scopes, statements
 
@@ -20,6 +19,14 @@ _MOVES = re.compile(
     r"|\benviron\s*(?:\.(?:update|setdefault|pop|clear)\b|\[[^\]]*\]\s*\+?=(?!=)|\|=)"
 )
 _BIND_ANYTHING = {"exec", "globals", "vars", "locals"}
+# A comment, a string or a whole number. Only numbers and plain one-line strings are values.
+_VALUES = re.compile(
+    r"""#[^\r\n]*|(?P<quotes>"{3}|'{3})(?:\\.|(?!(?P=quotes)).)*+(?P=quotes)"""
+    r"""|(?P<value>(?<!\w)(?:"[^"\\\n]*"|'[^'\\\n]*'|[1-9]\d*\b))"""
+    r"""|"(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+'""",
+    re.DOTALL,
+)
+_MOST_OUTLINES = 2000
 _MUTABLE = (ast.List, ast.Dict, ast.Set)
 _MAKE_MUTABLE = {"list", "dict", "set", "split", "field"}
 
@@ -52,25 +59,30 @@ class Reading:
     alterations: tuple[tuple[str, str], ...]
     packages: dict[str, str]
     moves: bool
+    # The lines of each statement that binds a name to something other than a module.
+    lines: dict[str, slice]
 
 
-@functools.lru_cache(maxsize=1024)
-def reading_of(code: str) -> Reading | None:
-    """None for code that this Python cannot read."""
+def _reading_of(code: str) -> Reading | None:
     try:
         tree = ast.parse(code)
         found = scopes.mentions(tree)
         times = Counter(m.name for m in found if m.binds and m.is_global)
         explained: dict[str, list[Binding]] = {}
+        lines = {}
         for statement in tree.body:
             for name, binding in _bindings(statement):
                 explained.setdefault(name, []).append(binding)
+                if not binding.package:
+                    first = [*getattr(statement, "decorator_list", ()), statement][0]
+                    lines[name] = slice(first.lineno - 1, statement.end_lineno)
         return Reading(
             frozenset(scopes.read_before_bound(found)),
             {name: _only_way(explained.get(name, []), count) for name, count in times.items()},
             tuple(statements.alterations(tree)),
             statements.packages_in(tree),
             bool(_MOVES.search(code)),
+            lines,
         )
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
@@ -83,6 +95,27 @@ class Namespace:
     # The package that each altered setting belongs to.
     _settings: dict[str, str] = field(default_factory=dict)
     _spoiled: str = ""
+    # The lines and the reading of the first code that had each outline.
+    _outlines: dict[str, tuple[list[str], Reading]] = field(default_factory=dict)
+
+    def read(self, code: str) -> Reading | None:
+        """None if this Python cannot. Pass each reading to `note`.
+
+        Most rows are an earlier one with other values, and parsing them all would take minutes.
+        """
+        outline = _VALUES.sub(lambda found: "\0" if found["value"] else found[0], code)
+        lines = re.split(r"\r\n?|\n", code)
+        if outline in self._outlines:
+            first, like = self._outlines[outline]
+            # The first has bound these names already, so with another value they are unsteady.
+            varied = [name for name, span in like.lines.items() if first[span] != lines[span]]
+            return replace(like, bound=like.bound | dict.fromkeys(varied))
+        reading = _reading_of(code)
+        if reading and not any(re.search(r"['\"\d]", text) for _, text in reading.alterations):
+            if len(self._outlines) == _MOST_OUTLINES:
+                self._outlines.clear()
+            self._outlines[outline] = lines, reading
+        return reading
 
     def prelude_for(self, reading: Reading, result_name: str) -> list[str]:
         """The earlier statements that the code needs. Raises DependentError with the reason."""

@@ -16,7 +16,7 @@ from pipelines.models import Run
 from policy import registry, thresholds
 from policy.lifecycle import Thresholds
 from policy.models import Intent
-from runners import route_map
+from runners import route_map, routing
 from runners.models import Runner
 
 _OLD_RUNNERS = (
@@ -70,6 +70,7 @@ def take_runner_map(old: OldHome, report: Report) -> None:
             home.back_up(own, home.backups() / own.name)
         text = merged.model_dump_json(indent=2, exclude_defaults=True)
         folders.replace_file(own, f"{text}\n".encode())
+        routing.take_up(route_map.current())
     taken_in = {k: url for k, url in theirs.labels.items() if merged.labels.get(k) == url}
     notebook.note("runner map", sorted({*earlier, *(f"{k} {url}" for k, url in taken_in.items())}))
     if taken_in:

@@ -1,17 +1,20 @@
 """The rows of a WAL, as recorded runs. They are no evidence: the intents' counters hold that."""
 
+import functools
 import itertools
+import json
 import re
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from django.db import transaction
-from django.db.models.signals import post_save
+from django.dispatch import Signal
 
 from connectors.legacy import notebook, records
 from connectors.legacy.intents import Roll
-from connectors.legacy.namespace import DependentError, Namespace, Reading, reading_of
+from connectors.legacy.namespace import DependentError, Namespace, Reading
 from connectors.legacy.records import WalRow
 from connectors.legacy.report import Report
 from journal.redaction import redact, redact_copies, secrets_in
@@ -22,8 +25,12 @@ from pipelines.shapes import Shape
 from runners.places import Place
 from runners.process import TIMEOUT
 
+# Sent with `runs`, inside the transaction. `post_save` would report each as a change just made.
+stored = Signal()
+
 # Other calls wait for the database while a batch is written.
 _BATCH = 100
+_TURN_S = 0.001
 _MOST_SECRETS = 200
 _ERROR_CLASS = re.compile(r"^([A-Za-z_][\w.]*(?:Error|Exception|Exit|Interrupt))\b", re.MULTILINE)
 
@@ -52,9 +59,12 @@ def bring_in(session: str, wal: Path, place: Place | None, roll: Roll, report: R
 
 
 def _rows(wal: Path) -> Iterator[tuple[int, WalRow | None]]:
+    pause_at = 0.0
     for line in records.lines_of(wal, WalRow):
         # Or each of another call's queries would wait 5 ms for the interpreter's lock.
-        time.sleep(0)
+        if time.monotonic() > pause_at:
+            time.sleep(0)
+            pause_at = time.monotonic() + _TURN_S
         yield line
 
 
@@ -72,7 +82,7 @@ def _new_runs(wal: Path, known: set[str], roll: Roll) -> Iterator[Run]:
         code = redact(row.code)
         if code != row.code and len(secrets) < _MOST_SECRETS:
             secrets |= secrets_in(row.code)
-        reading, finished = reading_of(code), row.status == "success"
+        reading, finished = namespace.read(code), row.status == "success"
         if (key := _key(row)) not in known:
             known.add(key)
             run = Run(legacy_key=key, code=code.replace("\0", "\ufffd"))
@@ -105,9 +115,15 @@ def _note_result(run: Run, row: WalRow, reading: Reading | None, secrets: set[st
     assigned = (name for name in ("__result", "__action") if reading and name in reading.bound)
     run.result_name = row.metadata.result_var_name or next(assigned, "")
     if (value := redact_copies(row.metadata.result_var_value, secrets)) is not None:
-        recording.note_output(run, stdout="", value=value, shape=Shape.of(value))
+        run.result = recording.kept(json.dumps(value, ensure_ascii=False))
+        run.shape = _storable(Shape.of(value))
     if run.result_name == "__action" and isinstance(value, dict) and not value.get("ok", True):
         recording.note_failure(run, "ActionFailed", "__action says that it did not succeed.")
+
+
+@functools.lru_cache(maxsize=256)
+def _storable(shape: Shape) -> Any:
+    return recording.storable(shape.model_dump())
 
 
 def _note_needs(run: Run, reading: Reading | None, namespace: Namespace) -> None:
@@ -129,9 +145,7 @@ def _store(runs: list[Run], session: str, place: Place | None) -> None:
         if place:
             run.place = place
     with transaction.atomic():
-        for run in Run.objects.bulk_create(runs):
-            # The cockpit's list of sessions is kept by this signal.
-            post_save.send(Run, instance=run, created=True)
+        stored.send(Run, runs=Run.objects.bulk_create(runs))
 
 
 def _move(ids: list[int], place: Place) -> None:

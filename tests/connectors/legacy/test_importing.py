@@ -62,11 +62,13 @@ def test_a_row_gets_what_earlier_rows_defined_but_not_what_they_computed(old, ag
     old.ran(here, "", "import math\nLATE = 1\n1 / 0", status="error")
     old.ran(here, "", "seen = []\nnow = json.loads('1')\nLIMIT = 1", "LIMIT = 2", "import decimal")
     old.ran(here, "", "decimal.getcontext().prec = 2")
+    old.ran(here, "", "STEP = 2\nWHO = 'a'", "STEP = 2\nWHO = 'b'")
     reasons = {
         "len(seen)": "`seen`",
         "now": "`now`",
         "LIMIT": "`LIMIT`",
         "LATE": "`LATE`",
+        "len(WHO)": "`WHO`",
         "ghost": "no recorded call defines",
         "int(decimal.Decimal(1))": "changed a setting",
     }
@@ -76,7 +78,7 @@ def test_a_row_gets_what_earlier_rows_defined_but_not_what_they_computed(old, ag
         old.ran(here, signature, *(f"n = {n}\n__result = [n + {term}]" for n in (11, 12, 13)))
         return signature
 
-    sound = taught("sound", "scaled(json.loads('2')) + math.floor(0.5)")
+    sound = taught("sound", "scaled(json.loads('2')) + math.floor(STEP)")
     unsound = {taught(f"r{i}", term): words for i, (term, words) in enumerate(reasons.items())}
     old.ran(here, "", "import os\nos.chdir('sub')")
     unsound[taught("moved", "1")] = "changed the folder"
@@ -87,7 +89,7 @@ def test_a_row_gets_what_earlier_rows_defined_but_not_what_they_computed(old, ag
         (line,) = lines_about(report, signature)
         assert (line["state"], words in line["reason"]) == ("none", True), line
     Shop(agent).decide("approve", sound)
-    assert agent.run(sound, n=100)["rows"] == [106]
+    assert agent.run(sound, n=100)["rows"] == [108]
 
 
 def test_no_later_job_run_or_proposal_executes_imported_code(old, shop, here, bring):

@@ -94,7 +94,9 @@ def test_a_home_elsewhere_is_only_read_and_west_gives_west(start_daemon, tmp_pat
     ]
     assert daemon.http.get("/api/settings").json()["settings"]["policy"]["stable_min_attempts"] == 3
     assert f"0.3-{SAMPLE_SESSION}" in daemon.http.get("/sessions").text
-    assert "crm.read.report" in daemon.http.get("/sessions/spans").text
+    assert "crm.write.empty" in daemon.http.get("/sessions/spans?session_id=0.3-spans").text
+    state = daemon.http.get(f"/api/control-plane/state?session_id=0.3-{SAMPLE_SESSION}").json()
+    assert (state["deltas"], state["risks"]) == ([], [])
     assert "163 runs" in daemon.http.get("/audit").text
 
 
