@@ -17,8 +17,6 @@ class Hub(models.Model):
     connectors = models.JSONField(default=list)
     poll_interval_seconds = models.PositiveIntegerField()
     auto_approve = models.BooleanField(default=False)
-    # Tells this home's warnings in spans.json from those of its teammates.
-    machine = models.CharField(max_length=12, default=random_id)
 
     # The newest commit seen. A branch that does not descend from it has been rewritten.
     head = models.CharField(max_length=64, blank=True)
@@ -113,6 +111,8 @@ class Conflict(models.Model):
     theirs_digest = models.CharField(max_length=64, blank=True)
     theirs_author = models.TextField(blank=True)
     theirs_at = models.DateTimeField(null=True)
+    # What stands against approving their pipeline unread.
+    theirs_warning = models.TextField(blank=True)
 
     status = models.CharField(max_length=16, choices=ConflictStatus, default=ConflictStatus.PENDING)
     resolution = models.CharField(max_length=16, blank=True)

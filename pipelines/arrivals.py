@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from journal.errors import InvalidInputError
 from pipelines import definitions, flaws, versions
 from pipelines.definitions import Definition, Text
-from pipelines.models import Origin, Version, VersionState
+from pipelines.models import ANYWHERE, Origin, Version, VersionState
 from policy import registry
 from policy.models import Intent
 from policy.signatures import Signature
@@ -43,6 +43,8 @@ def receive(
     known = intent.versions.filter(digest=text.digest, state__in=decided)
     if found := known.order_by("state").first():
         return found
+    # A text that was once here, and has come back, is now offered by its sender.
+    intent.versions.filter(digest=text.digest, place_key=ANYWHERE).update(origin=origin)
     candidate = versions.Candidate(text, origin, None, findings=[*remarks, *flaws.flaws_of(text)])
     return versions.submit(intent, candidate, trusted=trusted, actor=actor)
 

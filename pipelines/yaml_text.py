@@ -27,6 +27,11 @@ class _Loader(yaml.SafeLoader):
             seen.add(key.value)
         return node
 
+    def construct_scalar(self, node: yaml.ScalarNode | yaml.MappingNode) -> Any:
+        """JSON writes an emoji as two escapes, which PyYAML leaves as two halves."""
+        halves = str(super().construct_scalar(node)).encode("utf-16-le", "surrogatepass")
+        return halves.decode("utf-16-le", "surrogatepass")
+
     def construct_document(self, node: yaml.Node) -> Any:
         """A condition on an event is kept as written: `no` is a country, and 01234 a postcode."""
         owners = [*_under(node, "trigger"), *_under(node, "intent_hints")]

@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 from cockpit.api.conventions import Body, Limit, Offset, Success, actor_of, epoch_ms, intent_named
 from connectors.catalog import IntentEntry, PolicyReport, entries_of, policy_report
+from connectors.hub.pipeline_sync import is_on_the_hub
 from pipelines import versions
 from policy import registry
 from policy.lifecycle import Stage
@@ -62,6 +63,8 @@ class Changed(Success):
 
 class Deleted(Success):
     key: str
+    # Whether the next sync takes its pipeline off the hub.
+    leaves_the_hub: bool
 
 
 @router.get("/policy", response=Policy)
@@ -123,5 +126,6 @@ def dismiss_demotion(request: HttpRequest, given: Keyed) -> Success:
 def delete_intent(request: HttpRequest, given: Keyed) -> Deleted:
     """Forget an intent and its versions. Its files are set aside."""
     intent = intent_named(given.key)
+    shared = is_on_the_hub(intent.parsed)
     versions.delete_intent(intent, actor=actor_of(request))
-    return Deleted(key=intent.signature)
+    return Deleted(key=intent.signature, leaves_the_hub=shared)

@@ -89,6 +89,9 @@ def save_settings(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         try:
             wishes = membership.Wishes(**form.cleaned_data)
+            # A box that was left ticked is no wish to trust another remote.
+            if Hub.objects.filter(auto_approve=bool(wishes.auto_approve)).exists():
+                wishes.auto_approve = None
             folder = settings.EMERGE_DEFAULT_PROJECT
             membership.configure(wishes, folder=folder, actor=actor_of(request))
         except ValidationError as error:

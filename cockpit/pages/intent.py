@@ -12,6 +12,7 @@ from cockpit.pages.frame import Context, screen
 from cockpit.pages.running import run_forms
 from cockpit.scopes import CALL_COUNT, Scope
 from connectors.catalog import entries_of
+from connectors.hub.pipeline_sync import is_on_the_hub
 from journal.errors import NotFoundError
 from pipelines import edits, files
 from pipelines.definitions import definition_of
@@ -84,6 +85,7 @@ def intent(request: HttpRequest, name: str) -> Context:
     spans = Scope.of("").spans().filter(signature=found.signature).annotate(call_count=CALL_COUNT)
     return {
         "intent": entries[0],
+        "on_the_hub": is_on_the_hub(intent.parsed),
         "signature": signature,
         "problems": problems,
         "higher": next(iter(stages[stage.rank + 1 :]), None),

@@ -50,21 +50,24 @@ class Finished:
     cut: bool
 
 
-def output(folder: Path, *words: str, given: bytes = b"") -> bytes:
-    finished = run(folder, *words, given=given)
+def output(folder: Path, *words: str, given: bytes = b"", bare: bool = False) -> bytes:
+    finished = run(folder, *words, given=given, bare=bare)
     if finished.code:
         raise GitError(finished.error or f"git {words[0]} ended with status {finished.code}.")
     return finished.output
 
 
-def run(folder: Path, *words: str, given: bytes = b"", most: int = -1) -> Finished:
+def run(
+    folder: Path, *words: str, given: bytes = b"", most: int = -1, bare: bool = False
+) -> Finished:
+    """`bare` says that the folder is the repository, so that git looks for none above it."""
     # Files and not pipes: a credential cache or an ssh master outlives git, and keeps them open.
     with tempfile.TemporaryFile() as stdin, tempfile.TemporaryFile() as stderr:
         stdin.write(given)
         stdin.seek(0)
         try:
             child = subprocess.Popen(
-                ["git", *_OPTIONS, *words],
+                ["git", *_OPTIONS, *(["--git-dir", str(folder)] if bare else []), *words],
                 cwd=folder,
                 env=_environment(),
                 stdin=stdin,

@@ -10,11 +10,11 @@ from django.conf import settings
 from django.db import transaction
 from pydantic import BaseModel, Field
 
-from connectors.hub import git, reports, schedule, syncing
+from connectors.hub import git, note_sync, pipeline_sync, reports, schedule, syncing
 from connectors.hub.reports import Settings
 from connectors.hub.repository import Repository
 from connectors.hub.snapshot import ROOT, Snapshot
-from connectors.models import Hub
+from connectors.models import Conflict, Hub
 from journal import events
 from journal.errors import ConflictError, InvalidInputError
 from journal.redaction import holds_secret
@@ -66,9 +66,12 @@ def configure(wishes: Wishes, *, folder: Path, actor: str) -> Configured:
         names = _connectors(names)
         if repository != before:
             action, hub.on_the_hub = _join(repository, hub.author)
-            syncing.forget()
+            # Unless it is the same branch by another address.
+            if not (hub.head and repository.descends(repository.fetched(), hub.head)):
+                syncing.forget()
+                hub.head, hub.remarks = "", {}
             # Trust in one team is no trust in another.
-            hub.head, hub.error, hub.remarks, hub.auto_approve = "", "", {}, False
+            hub.error, hub.auto_approve = "", False
         hub.poll_interval_seconds = wishes.poll_interval_seconds or hub.poll_interval_seconds
         hub.auto_approve = hub.auto_approve if wishes.auto_approve is None else wishes.auto_approve
         _save(hub, names, actor)
@@ -102,8 +105,12 @@ def leave(*, actor: str) -> None:
 
 def _save(hub: Hub, names: list[str], actor: str) -> None:
     for name in set(hub.connectors) - set(names):
-        syncing.forget(name)
+        syncing.drop_conflicts(Conflict.objects.filter(connector=name))
         hub.remarks.pop(name, None)
+    # What was deleted while it was not shared was not deleted for the team.
+    for name in set(names) - set(hub.connectors):
+        note_sync.overlook_deletion(name)
+        pipeline_sync.overlook_deletions(name)
     hub.connectors = names
     with transaction.atomic():
         hub.save()

@@ -26,14 +26,15 @@ def reconcile(exchange: Exchange) -> None:
     with exchange.alone(name), files.lock:
         theirs, ours = exchange.snapshot.text(path_of(name)), notes.stored(connector)
         shared = _shared(name, ours)
-        # A folder that is gone was moved or unmounted. Nobody deleted the team's notes.
-        base = shared.base if folders.folder_of(connector).is_dir() else ""
+        base = shared.base if ours or _marker(connector).exists() else ""
         joining = not shared.pk and ours and theirs and ours != theirs
         if joining and exchange.snapshot.once_held({path_of(name): ours}):
             base = ours
         merged: str | None = ours
         if theirs not in (base, ours):
             merged = theirs if ours == base else _cleanly_merged(base, ours, theirs)
+        if (ours or merged) and not _marker(connector).exists():
+            folders.replace_file(_marker(connector), b"")
         if merged is None:
             exchange.dispute(_conflict(connector, base, ours, theirs), [path_of(name)])
             return
@@ -66,6 +67,7 @@ def resolve(conflict: Conflict, side: str, *, edited: str | None, actor: str) ->
         held.set_aside(connector, NOTES)
     if theirs and result != theirs:
         held.keep(connector, NOTES, theirs.encode())
+    folders.replace_file(_marker(connector), b"")
     _take(_shared(conflict.name, ours), ours, result, theirs, actor)
 
 
@@ -78,6 +80,16 @@ def draft(conflict: Conflict) -> str:
     """Both sides in one text, with markers around each overlap, for a person to edit."""
     ours, theirs = conflict.ours.get(NOTES, ""), conflict.theirs.get(NOTES, "")
     return _merged(conflict.base, ours, theirs)[0] if ours and theirs else ours or theirs
+
+
+def overlook_deletion(connector: str) -> None:
+    _marker(connector).unlink(missing_ok=True)
+
+
+def _marker(connector: str) -> Path:
+    """Notes that went together with this were in a folder that was moved or unmounted. Nobody
+    deleted them for the team."""
+    return folders.folder_of(connector) / ".hub"
 
 
 def _shared(name: str, ours: str) -> Shared:

@@ -1,5 +1,6 @@
 """Keeping a connector's pipelines in step with the hub's. A .py and its .yaml move as one."""
 
+import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -11,13 +12,13 @@ from django.utils import timezone
 
 from connectors.hub.exchange import ACTOR, Exchange, Offer
 from connectors.hub.snapshot import path_of
-from connectors.hub.warning_sync import Entry
-from connectors.models import Conflict, Shared
+from connectors.hub.warning_sync import Spans, doubt_about
+from connectors.models import Conflict, Hub, Shared
 from journal import presence
 from journal.errors import InvalidInputError
 from pipelines import arrivals, edits, files, flaws, versions
 from pipelines.definitions import Text
-from pipelines.models import Origin, Version, VersionState
+from pipelines.models import ANYWHERE, Origin, Version, VersionState
 from policy import registry
 from policy.lifecycle import Stage
 from policy.models import Intent
@@ -42,6 +43,7 @@ class Ours:
     digest: str = ""
     proven: bool = False
     learned: bool = False
+    portable: bool = False
     # Its intent is gone, as opposed to a version that was only withdrawn.
     deleted: bool = False
 
@@ -56,10 +58,10 @@ def move_for(shared: Shared, ours: Ours, theirs: str) -> Move:
     # What Emerge has learned by itself and not yet proved is nobody's work.
     if not theirs or (changed and (ours.proven or not ours.learned)):
         return Move.DISPUTE
-    return Move.NONE if shared.received == theirs else Move.RECEIVE
+    return Move.NONE if shared.received == theirs and not ours.deleted else Move.RECEIVE
 
 
-def reconcile(exchange: Exchange, entries: Mapping[str, Entry]) -> dict[str, str]:
+def reconcile(exchange: Exchange, spans: Spans | None) -> dict[str, str]:
     """Give the digest of each pipeline that the hub will hold, by signature."""
     connector, snapshot = exchange.connector, exchange.snapshot
     rows = Shared.objects.filter(connector=connector, name__startswith=f"{connector}/pipelines/")
@@ -75,10 +77,9 @@ def reconcile(exchange: Exchange, entries: Mapping[str, Entry]) -> dict[str, str
             on_the_hub[str(signature)] = digest
             stale = stem in disputed or shared.received not in ("", digest)
             if stale or move not in (Move.NONE, Move.WAIT):
-                entry, hub = entries.get(str(signature), Entry()), exchange.hub
-                trusted = hub.auto_approve and not entry.warning(digest, hub.machine)
+                doubt = doubt_about(spans, str(signature), digest)
                 presence.give_way()
-                move = _reconcile(exchange, signature, theirs, trusted=trusted)
+                move = _reconcile(exchange, signature, theirs, doubt)
             if move is Move.WAIT and (shared.base or digest):
                 exchange.remarks.unshared.append(
                     f"{signature} has changed here, and is pushed once it is stable."
@@ -87,7 +88,7 @@ def reconcile(exchange: Exchange, entries: Mapping[str, Entry]) -> dict[str, str
     return {signature: digest for signature, digest in (on_the_hub | pushed).items() if digest}
 
 
-def _reconcile(exchange: Exchange, signature: Signature, theirs: Text, *, trusted: bool) -> Move:
+def _reconcile(exchange: Exchange, signature: Signature, theirs: Text, doubt: str) -> Move:
     """Look again, now with hand edits taken up and with nothing able to change meanwhile."""
     stem, digest = files.stem_of(signature), digest_of(theirs)
     with files.lock:
@@ -101,6 +102,7 @@ def _reconcile(exchange: Exchange, signature: Signature, theirs: Text, *, truste
             shared.base, move = ours.digest, Move.RECEIVE
         if move is Move.DISPUTE:
             conflict = _conflict(signature, text, theirs)
+            conflict.theirs_warning = doubt
             exchange.dispute(conflict, list(_by_path(stem, theirs)))
             return move
         Conflict.objects.filter(name=stem).supersede()
@@ -110,6 +112,7 @@ def _reconcile(exchange: Exchange, signature: Signature, theirs: Text, *, truste
         elif move is Move.PUSH:
             exchange.offer(Offer(stem, str(signature), ours.digest), _by_path(stem, text))
         elif move is Move.RECEIVE:
+            trusted = exchange.hub.auto_approve and not doubt
             change = exchange.snapshot.last_change(_by_path(stem, theirs))
             _receive(shared, theirs, change.author if change else "", trusted=trusted, actor=ACTOR)
             exchange.moved.pulled.append(str(signature))
@@ -147,6 +150,24 @@ def resolve(
     shared.advance(conflict.theirs_digest)
 
 
+def is_on_the_hub(signature: Signature) -> bool:
+    """Then deleting its intent here deletes it there."""
+    agreed = Shared.objects.filter(name=files.stem_of(signature)).exclude(base="")
+    shared = Hub.objects.values_list("connectors", flat=True).first() or []
+    return signature.connector in shared and agreed.exists()
+
+
+def overlook_deletions(connector: str) -> None:
+    present = _sides(Intent.objects.filter(connector=connector))
+    rows = Shared.objects.filter(name__startswith=f"{connector}/pipelines/")
+    rows.filter(name__in=set(rows.values_list("name", flat=True)) - present.keys()).delete()
+
+
+def serves_theirs(conflict: Conflict) -> bool:
+    chosen = _versions(signature_of(conflict.name), conflict.theirs_digest)
+    return chosen.filter(state=VersionState.ACTIVE).exists()
+
+
 def is_current(conflict: Conflict) -> bool:
     ours = _ours(signature_of(conflict.name), Shared.of(conflict.name), conflict.theirs_digest)
     return ours.digest == conflict.ours_digest
@@ -182,20 +203,21 @@ def _sides(intents: QuerySet[Intent]) -> dict[str, list[Ours]]:
     for pk, signature, stage in intents.values_list("pk", "signature", "stage"):
         by_id[pk] = stage, sides.setdefault(files.stem_of(Signature.parse(signature)), [])
     active = Version.objects.active().filter(intent__in=intents).order_by("-pk")
-    for pk, digest, origin, suspended in active.values_list(
-        "intent", "digest", "origin", "suspended_reason"
-    ):
+    fields = ("intent", "digest", "origin", "place_key", "suspended_reason")
+    for pk, digest, origin, place, suspended in active.values_list(*fields):
         stage, found = by_id.get(pk, ("", []))
-        found.append(
-            Ours(digest, stage == Stage.STABLE and not suspended, origin == Origin.CRYSTALLIZED)
-        )
+        proven = stage == Stage.STABLE and not suspended
+        found.append(Ours(digest, proven, origin == Origin.CRYSTALLIZED, place == ANYWHERE))
     return sides
 
 
 def _side(active: list[Ours] | None, shared: Shared, theirs: str) -> Ours:
-    """The hub has room for one place's version. The one that it already has keeps it."""
+    """The hub has room for one version: a fix of the portable one, else the one that it has."""
     if not active:
         return Ours(deleted=active is None)
+    if any(ours.portable for ours in active):
+        newer = itertools.takewhile(lambda ours: not ours.portable, active)
+        active = [ours for ours in newer if not ours.learned] or active
     return min(active, key=lambda ours: (ours.digest != theirs, ours.digest != shared.base))
 
 
@@ -255,12 +277,21 @@ def _conflict(signature: Signature, ours: Text, theirs: Text) -> Conflict:
 
 @receiver(versions.state_changed)
 def _follow_approval(version: Version, event: str, **kwargs: object) -> None:
-    """Approving the hub's version makes it the ancestor of later edits. Rolling it back undoes
-    that, so that a teammate's work is never pushed away by going back to what was here before."""
-    rows = Shared.objects.filter(name=files.stem_of(version.intent.parsed))
-    if event == "version_activated":
-        rows.filter(received=version.digest).update(base=version.digest, received="")
-    elif event == "version_rolled_back" and version.origin == Origin.HUB:
+    """Approving the hub's version makes it the ancestor of later edits. Going back to an older
+    one undoes that, so that a teammate's work is never pushed away by what was here before."""
+    if event not in ("version_activated", "version_rolled_back"):
+        return
+    shared = Shared.of(files.stem_of(version.intent.parsed))
+    teammates = version.intent.versions.filter(digest=shared.base, origin=Origin.HUB)
+    if event == "version_rolled_back":
+        if version not in teammates:
+            return
         before = version.replaced.filter(state=VersionState.RETIRED).order_by("pk").last()
-        base = before.digest if before else ""
-        rows.filter(base=version.digest).update(base=base, received=version.digest)
+        shared.base, shared.received = before.digest if before else "", shared.base
+    elif shared.received == version.digest:
+        shared.base, shared.received = version.digest, ""
+    elif teammates.filter(pk__gt=version.pk).exists():
+        shared.base, shared.received = version.digest, shared.base
+    else:
+        return
+    shared.save(update_fields=["base", "received"])

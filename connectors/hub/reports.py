@@ -42,6 +42,7 @@ class ConflictEntry(BaseModel):
     ours_ts_ms: int | None
     theirs_author: str
     theirs_ts_ms: int | None
+    theirs_warning: str
 
     @classmethod
     def of(cls, conflict: Conflict) -> "ConflictEntry":
@@ -103,7 +104,9 @@ def status(hub: Hub | None, *, queue_depth: int = 0) -> Status:
     remarks = Remarks.together(Remarks(**each) for each in (hub.remarks if hub else {}).values())
     undecided = [ConflictEntry.of(c) for c in Conflict.objects.undecided().without_texts()]
     pending = [entry for entry in undecided if entry.status == ConflictStatus.PENDING]
-    waiting = Version.objects.pending().filter(origin=Origin.HUB)
+    waiting = Version.objects.pending().filter(
+        origin=Origin.HUB, intent__connector__in=hub.connectors if hub else []
+    )
     return Status(
         **dict(Settings.of(hub)),
         **dict(remarks),

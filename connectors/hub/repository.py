@@ -70,10 +70,10 @@ class Repository:
         # Only one sync runs at a time, so a lock here is what a killed git left.
         for stale in [*self.folder.glob("*.lock"), *self.folder.glob("refs/hub/*.lock")]:
             stale.unlink(missing_ok=True)
-        if head and self._fetched() != head:
+        if head and self.fetched() != head:
             with self._locally():
                 self._git("fetch", "-q", "--no-tags", "--", self.remote, f"+{self._ref}:{_FETCHED}")
-            return self._fetched()
+            return self.fetched()
         return head
 
     def descends(self, head: str, ancestor: str) -> bool:
@@ -146,18 +146,19 @@ class Repository:
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def _prepare(self) -> None:
-        if not all((self.folder / part).exists() for part in ("HEAD", "objects", "refs")):
+        whole = all((self.folder / part).exists() for part in ("HEAD", "objects", "refs"))
+        if not (whole and (self.folder / "HEAD").read_bytes().startswith(b"ref: ")):
             self.discard()
             git.output(self.folder.parent, "init", "-q", "--bare", "--template=", self.folder.name)
 
-    def _fetched(self) -> str:
+    def fetched(self) -> str:
         return self._run("rev-parse", "-q", "--verify", _FETCHED).output.decode().strip()
 
     def _git(self, *words: str, given: bytes = b"") -> bytes:
-        return git.output(self.folder, *words, given=given)
+        return git.output(self.folder, *words, given=given, bare=True)
 
     def _run(self, *words: str, most: int = -1) -> git.Finished:
-        return git.run(self.folder, *words, most=most)
+        return git.run(self.folder, *words, most=most, bare=True)
 
     @contextlib.contextmanager
     def _reaching(self, failure: str = "cannot be reached") -> Iterator[None]:

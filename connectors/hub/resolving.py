@@ -51,14 +51,15 @@ def detail_of(conflict: Conflict) -> Detail:
 def outcome_of(conflict: Conflict) -> str:
     if conflict.resolution == "skip":
         return "Skipped. Both sides stay as they are, until you decide or either changes."
-    if conflict.resolution == "theirs" and conflict.theirs and not conflict.is_of_notes:
+    took_code = conflict.resolution == "theirs" and conflict.theirs and not conflict.is_of_notes
+    if took_code and not pipeline_sync.serves_theirs(conflict):
         signature = pipeline_sync.signature_of(conflict.name)
         return f"Took theirs. It serves once it is approved: `emerge approve {signature}`."
     done = {"ours": "Kept ours", "theirs": "Took theirs"}.get(
         conflict.resolution, "Saved the merge"
     )
     sent = conflict.status == ConflictStatus.APPLIED
-    return f"{done}. {'The hub has it.' if sent else 'The next sync tells the hub.'}"
+    return f"{done}. {'The hub has it.' if sent else 'The hub does not have it yet.'}"
 
 
 def draft(conflict: Conflict) -> dict[str, str]:
@@ -114,7 +115,7 @@ def _apply(conflict: Conflict, side: str, merged: Mapping[str, str] | None, acto
             raise InvalidInputError(
                 f"{mark[0]} stands where a secret was. Read that from an environment variable."
             )
-    trusted = reports.configured().auto_approve
+    trusted = reports.configured().auto_approve and not conflict.theirs_warning
     pipeline_sync.resolve(conflict, side, edited=edited, trusted=trusted, actor=actor)
 
 

@@ -1,5 +1,6 @@
 """One sync: fetch, bring each connector into step, push."""
 
+import re
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -15,13 +16,14 @@ from connectors.hub.git import GitError, GitTimeoutError
 from connectors.hub.reports import Moved, Remarks, Synced
 from connectors.hub.repository import DamagedCopyError, Repository
 from connectors.hub.snapshot import ROOT, Snapshot
-from connectors.models import Conflict, ConflictStatus, Hub, Shared
+from connectors.models import Conflict, ConflictQuerySet, ConflictStatus, Hub, Shared
 from journal import events
 from journal.errors import ConflictError, EmergeError, NotFoundError
 from pipelines import edits, files
 
 _PUSHED = "commit:"
 _MOST_TRIES = 8
+_LOST_THE_LOCK = re.compile("cannot lock ref|failed to lock|failed to update ref")
 _README = """# Emerge hub
 
 This branch holds the pipelines and notes that a team shares. Emerge keeps it in step.
@@ -51,9 +53,9 @@ def sync(connector: str = "") -> Synced:
         moved = Moved()
         try:
             _sync(hub, names, moved)
-        except EmergeError as error:
-            _note_end(hub, moved, str(error))
-            raise ConflictError(f"{error} Nothing is lost, and Emerge will try again.") from None
+        except (EmergeError, OSError) as error:
+            _note_end(hub, moved, cause := f"{str(error).rstrip('.')}.")
+            raise ConflictError(f"{cause} Nothing is lost, and Emerge will try again.") from None
         _note_end(hub, moved, "")
         return Synced(**dict(reports.status(hub)), **dict(moved), triggered=names)
 
@@ -63,14 +65,16 @@ def has_seen(stamp: int) -> bool:
     return stamp in _last.state
 
 
-def forget(connector: str = "") -> None:
+def forget() -> None:
     """Meet the hub again as a stranger would, which overwrites nothing on either side."""
-    _last.state = ()
-    own = {"connector": connector} if connector else {}
     with files.lock, transaction.atomic():
-        Shared.objects.filter(**own).delete()
-        unfinished = Conflict.objects.filter(**own).exclude(status=ConflictStatus.APPLIED)
-        unfinished.update(status=ConflictStatus.SUPERSEDED)
+        Shared.objects.all().delete()
+        drop_conflicts(Conflict.objects.all())
+
+
+def drop_conflicts(conflicts: ConflictQuerySet) -> None:
+    _last.state = ()
+    conflicts.exclude(status=ConflictStatus.APPLIED).update(status=ConflictStatus.SUPERSEDED)
 
 
 def start_branch(repository: Repository, author: str) -> None:
@@ -91,7 +95,7 @@ def _sync(hub: Hub, names: Sequence[str], moved: Moved) -> None:
     _last.state, began, refetched = (), timezone.now(), False
     for tries_left in reversed(range(_MOST_TRIES)):
         try:
-            _exchange(hub, repository, repository.fetch(head), names, moved)
+            exchanges = _exchange(hub, repository, repository.fetch(head), names, moved)
             break
         except DamagedCopyError:
             if refetched or not tries_left:
@@ -102,18 +106,20 @@ def _sync(hub: Hub, names: Sequence[str], moved: Moved) -> None:
             if isinstance(error, GitTimeoutError) or not tries_left:
                 raise
             head = repository.remote_head()
-            if head == hub.head and "lock" not in str(error):
+            if head == hub.head and not _LOST_THE_LOCK.search(str(error)):
                 raise
     decided = Conflict.objects.filter(connector__in=names, status=ConflictStatus.RESOLVED)
-    decided.filter(resolved_at__lte=began).update(status=ConflictStatus.APPLIED)
-    # A file that could not be read or written may be mended in a way that no stamp shows.
-    if not any(each["problems"] for each in hub.remarks.values()):
+    stuck = [name for exchange in exchanges for name in exchange.stuck]
+    decided.filter(resolved_at__lte=began).exclude(name__in=stuck).update(
+        status=ConflictStatus.APPLIED
+    )
+    if not any(exchange.worth_retrying for exchange in exchanges):
         _last.state = (*state, hub.head)
 
 
 def _exchange(
     hub: Hub, repository: Repository, head: str, names: Sequence[str], moved: Moved
-) -> None:
+) -> list[Exchange]:
     snapshot = Snapshot(repository, head, names)
     _catch_up(hub, repository, head)
     exchanges = [Exchange(hub, snapshot, name, moved) for name in names]
@@ -131,12 +137,13 @@ def _exchange(
     if outgoing := {path: text for e in exchanges for path, text in e.outgoing.items()}:
         _push(hub, snapshot, exchanges, outgoing)
         moved.pushed += [offer.label for exchange in exchanges for offer in exchange.offers]
+    return exchanges
 
 
 def _reconcile(exchange: Exchange) -> None:
     note_sync.reconcile(exchange)
     spans = warning_sync.read(exchange)
-    on_the_hub = pipeline_sync.reconcile(exchange, spans.spans if spans else {})
+    on_the_hub = pipeline_sync.reconcile(exchange, spans)
     if spans:
         warning_sync.reconcile(exchange, spans, on_the_hub)
 

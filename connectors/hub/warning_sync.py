@@ -4,22 +4,26 @@ Each home writes only its own warning, so two never clash. A warning gives the k
 never its text, which may quote the data of a run.
 """
 
+import functools
+import hashlib
+import os
 import time
 from collections.abc import Mapping
 
+from django.conf import settings
 from django.db.models import Q
 from pydantic import BaseModel, ValidationError
 
 from connectors import folders, held
 from connectors.hub.exchange import Exchange
 from connectors.hub.snapshot import SPANS, path_of
-from connectors.models import Shared
+from connectors.models import Shared, random_id
 from journal.errors import InvalidInputError
 from journal.models import Event
 from pipelines import health, synthesis
-from pipelines.models import Origin, Version, VersionState
+from pipelines.models import RunKind, RunOutcome, Version, VersionState
 from policy.lifecycle import Stage
-from policy.models import Intent, Transition
+from policy.models import Intent, Setting
 
 _SHORT = 12
 _ROLLED_BACK = "rolled_back"
@@ -53,7 +57,7 @@ class Demotion(Report):
 class Entry(_Open):
     intent_signature: str = ""
     stage: str = ""
-    last_ts_ms: float = 0
+    last_ts_ms: int | float | None = 0
     version: str = ""
     # That version was seen to make a change that its text does not show.
     writes: bool = False
@@ -63,8 +67,8 @@ class Entry(_Open):
     # One of the warnings, where Emerge 0.3 looks for it.
     last_demotion: Demotion | None = None
 
-    def warning(self, digest: str, machine: str) -> str:
-        reports = [report for by, report in self.warnings.items() if by != machine]
+    def warning(self, digest: str) -> str:
+        reports = [report for by, report in self.warnings.items() if by != _machine()]
         if self.last_demotion and not self.last_demotion.version:
             reports.append(self.last_demotion)
         return " ".join(
@@ -81,6 +85,19 @@ class Spans(_Open):
     @property
     def text(self) -> str:
         return f"{self.model_dump_json(indent=2, exclude_defaults=True)}\n" if self.spans else ""
+
+
+def doubt_about(spans: Spans | None, signature: str, digest: str) -> str:
+    if spans is None:
+        return f"The hub's {SPANS} cannot be read, so teammates' warnings are not known."
+    return spans.spans.get(signature, Entry()).warning(digest)
+
+
+@functools.cache
+def _machine() -> str:
+    """Tells this home's warnings from those of its teammates, and of a copy of it."""
+    saved, _ = Setting.objects.get_or_create(key="hub_machine", defaults={"value": random_id()})
+    return hashlib.sha256(os.fsencode(f"{saved.value}{settings.EMERGE_HOME}")).hexdigest()[:_SHORT]
 
 
 def read(exchange: Exchange) -> Spans | None:
@@ -128,9 +145,9 @@ def _tell(exchange: Exchange, spans: Spans, on_the_hub: Mapping[str, str]) -> No
     for signature, digest in on_the_hub.items():
         entry = spans.spans.get(signature) or Entry(intent_signature=signature)
         short, reason = digest[:_SHORT], troubles.get((signature, digest))
-        warnings = {by: report for by, report in entry.warnings.items() if by != hub.machine}
+        warnings = {by: report for by, report in entry.warnings.items() if by != _machine()}
         if reason:
-            warnings[hub.machine] = Report(author=hub.author, version=short, reason=reason)
+            warnings[_machine()] = Report(author=hub.author, version=short, reason=reason)
         if (signature, digest) in writes and not (entry.writes and entry.version == short):
             entry.writes, entry.version = True, short
         elif warnings == entry.warnings:
@@ -146,7 +163,7 @@ def _troubles(connector: str) -> dict[tuple[str, str], str]:
     """What has gone wrong here, by signature and digest."""
     own = Version.objects.filter(intent__connector=connector).select_related("intent")
     demoted = Q(state=VersionState.ACTIVE, intent__last_transition_reason__in=_REASONS)
-    withdrawn = Q(state=VersionState.REJECTED, origin=Origin.HUB)
+    withdrawn = Q(state=VersionState.REJECTED)
     found = {}
     for version in own.filter(~Q(suspended_reason="") | demoted | withdrawn):
         signature, reason = version.intent.signature, version.suspended_reason.partition(":")[0]
@@ -154,8 +171,15 @@ def _troubles(connector: str) -> dict[tuple[str, str], str]:
             told = Event.objects.notable().filter(kind="version_rolled_back", subject=signature)
             reason = _ROLLED_BACK if told.filter(data__version=str(version)).exists() else ""
         elif not reason and version.intent.stage != Stage.CANARY:
-            moves = Transition.objects.filter(intent=version.intent, at__gt=version.created_at)
-            reason = version.intent.last_transition_reason if moves.exists() else ""
+            # The agent's own code can cost an intent its stage too.
+            reason, runs = (
+                version.intent.last_transition_reason,
+                version.runs.exclude(kind=RunKind.CODE),
+            )
+            to_blame = (
+                runs if reason == "human_fix_rate" else runs.filter(outcome=RunOutcome.FAILURE)
+            )
+            reason = reason if to_blame.exists() else ""
         found[signature, version.digest] = reason
     return found
 
@@ -164,7 +188,7 @@ def _flag(exchange: Exchange, spans: Spans, on_the_hub: Mapping[str, str]) -> No
     warnings = {}
     for signature, entry in spans.spans.items():
         digest = on_the_hub.get(signature, "")
-        if digest and (warning := entry.warning(digest, exchange.hub.machine)):
+        if digest and (warning := entry.warning(digest)):
             warnings[signature, digest] = warning
             exchange.remarks.warnings.append(f"{signature}: {warning}")
     current = Version.objects.current().filter(intent__connector=exchange.connector)

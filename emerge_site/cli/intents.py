@@ -66,6 +66,8 @@ def delete_intent(key: str, as_json: bool) -> None:
         say_json(reply)
     else:
         say(f"{reply['key']} is deleted.")
+        if reply["leaves_the_hub"]:
+            say("It is taken off the hub too. Teammates who use it are asked whether to keep it.")
 
 
 def _stage(intent: dict[str, Any]) -> str:

@@ -163,7 +163,7 @@ def test_a_branch_that_lost_its_history_takes_nothing_with_it(team, remote, loss
     assert alice.answer() == bob.answer() == "first"
 
 
-@pytest.mark.parametrize("damage", ["gone", "emptied"])
+@pytest.mark.parametrize("damage", ["gone", "emptied", "headless"])
 def test_a_damaged_local_copy_is_fetched_again(team, remote, damage):
     alice, bob = team
     alice.notes = NOTES
@@ -172,7 +172,7 @@ def test_a_damaged_local_copy_is_fetched_again(team, remote, damage):
         copy = bob.daemon.home / "hub.git"
         if damage == "gone":
             shutil.rmtree(copy)
-        for path in copy.glob("objects/*/*"):
+        for path in copy.glob("HEAD" if damage == "headless" else "objects/*/*"):
             path.unlink()
             path.touch()
         bob.notes = NOTES + "His.\n"
@@ -238,3 +238,24 @@ def test_a_hub_past_the_limits_is_refused_whole(team, remote, size, width, depth
 
     assert words in bob.attempt("hub/sync")["error"]
     assert bob.notes == NOTES
+
+
+def test_the_users_own_git_settings_and_repositories_do_no_harm(team, remote, new_daemon):
+    alice, _ = team
+    daemon = new_daemon()
+    git(daemon.folder, "init", "-q")
+    (daemon.user_home / ".gitconfig").write_text(
+        "[safe]\nbareRepository = explicit\n[core]\nautocrlf = true\n[commit]\ngpgSign = true\n"
+        "[merge]\nconflictStyle = diff3\n[color]\nui = always\n"
+        f'[url "{remote.path}"]\ninsteadOf = team:hub\n'
+    )
+    carol = Mate(daemon.start(), "C", remote, alice.connector)
+    carol.notes = NOTES
+    carol.join(remote="team:hub"), carol.sync(), alice.sync()
+    alice.notes = "Hers.\n" + NOTES
+    alice.sync()
+    carol.notes = NOTES + "Carol's.\n"
+    carol.sync()
+
+    assert remote.text(f"{alice.connector}/NOTES.md") == f"Hers.\n{NOTES}Carol's.\n"
+    assert git(daemon.folder, "for-each-ref") == ""

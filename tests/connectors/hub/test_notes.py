@@ -2,6 +2,8 @@ import codecs
 
 import pytest
 
+from tests.connectors.hub.team import sharing
+
 NOTES = "# Shop\n\nAmounts are in euros.\n\n## Tables\n\norders\n\n## Quirks\n\nNone yet.\n"
 SECRET = "ghp_" + "a1B2" * 9
 
@@ -140,8 +142,34 @@ def test_a_connector_whose_folder_has_gone_is_pulled_again(noted):
     with alice.offline():
         alice.folder.rename(alice.daemon.folder / alice.connector)
 
+        # As a start does, when it writes the pipelines out again.
+        alice.folder.mkdir()
+
     assert alice.sync()["pushed"] == []
     assert alice.notes == NOTES
+
+
+def test_a_pause_in_sharing_or_a_new_address_keeps_what_was_agreed(noted, remote):
+    alice, bob = noted
+    bob.post("hub/remove", connector=bob.connector)
+    alice.notes, bob.notes = "Hers.\n" + NOTES, NOTES + "His.\n"
+    alice.sync()
+
+    bob.join(remote=str(remote.path))
+
+    assert (bob.sync()["conflicts"], bob.notes) == ([], f"Hers.\n{NOTES}His.\n")
+
+
+def test_what_was_deleted_during_a_pause_comes_back(noted):
+    alice, bob = noted
+    sharing(alice, bob)
+    bob.post("hub/remove", connector=bob.connector)
+    bob.notes = None
+    bob.delete()
+
+    bob.post("hub/add", connector=bob.connector)
+
+    assert (bob.sync()["pushed"], bob.notes, bob.states()) == ([], NOTES, ["pending"])
 
 
 def test_joining_keeps_both_sides_notes(strangers):
@@ -219,5 +247,5 @@ def test_a_secret_holds_its_file_back_and_survives_a_merge(noted, remote):
     bob.resolve("merged", merged={"NOTES.md": shown.json()["ours"]["NOTES.md"] + "refunds\n"})
 
     assert SECRET in bob.notes
-    assert bob.sync()["held_back"]
+    assert bob.sync()["held_back"] and bob.status()["awaiting_application"] == 1
     assert SECRET not in remote.everything()

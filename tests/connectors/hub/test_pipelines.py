@@ -236,7 +236,9 @@ def test_joining_keeps_local_pipelines(strangers, remote):
 def test_a_deletion_on_the_hub_takes_nothing_away_unasked(team, remote, choice, left):
     alice, bob = team
     sharing(alice, bob)
-    alice.delete()
+    assert "taken off the hub" in alice.daemon.http.get(f"/intents/{alice.signature()}").text
+    said = alice.daemon.cli("intent-delete", "--intent-key", alice.signature()).stdout
+    assert "taken off the hub" in said
     alice.sync()
 
     assert "deleted on the hub" in bob.conflict()["summary"]
