@@ -12,6 +12,7 @@ from policy.signatures import Signature
 
 # Emerge 0.3 put this connector's name where it could not tell what a step of a span had done.
 _UNWRITTEN = "todo."
+_COPIED = "Emerge 0.3 copied it from one run. Check that none of that run's values is fixed in it."
 
 
 def inspect(signature: Signature, text: Text) -> Definition:
@@ -38,15 +39,17 @@ def receive(
     Take up the intent's hand edits first. Call this inside `versions.changing`, or with
     `files.lock` and a transaction of your own, after which `files.write_out` is yours to call.
     """
-    intent = registry.register(signature, description=inspect(signature, text).description)
+    definition = inspect(signature, text)
+    intent = registry.register(signature, description=definition.description)
     decided = [VersionState.ACTIVE, VersionState.PENDING, VersionState.REJECTED]
     known = intent.versions.filter(digest=text.digest, state__in=decided)
     if found := known.order_by("state").first():
         return found
     # A text that was once here, and has come back, is now offered by its sender.
     intent.versions.filter(digest=text.digest, place_key=ANYWHERE).update(origin=origin)
-    candidate = versions.Candidate(text, origin, None, findings=[*remarks, *flaws.flaws_of(text)])
-    return versions.submit(intent, candidate, trusted=trusted, actor=actor)
+    doubts = flaws.flaws_of(text) + ([_COPIED] if flaws.is_one_run_copy(definition) else [])
+    candidate = versions.Candidate(text, origin, None, findings=[*remarks, *doubts])
+    return versions.submit(intent, candidate, trusted=trusted and not doubts, actor=actor)
 
 
 def _faulty_calls(definition: Definition) -> Iterator[str]:

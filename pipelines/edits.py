@@ -54,11 +54,6 @@ def is_first_start_after_0_3() -> bool:
     return was_its_home and not Setting.objects.filter(key=_LEGACY_SEEN).exists()
 
 
-def is_one_run_copy(definition: Definition) -> bool:
-    """Emerge 0.3 pasted one run's code into a function, values and all. Ours declare `args`."""
-    return bool(definition.metadata.get("synthesized")) and "args" not in definition.metadata
-
-
 def _left_by_0_3(text: Text, definition: Definition) -> bool:
     """A pair that was refused has no slot, and must not pass for a person's at a later look."""
     seen = Setting.objects.filter(key=_LEGACY_SEEN).values_list("value", flat=True).first()
@@ -73,7 +68,7 @@ def _refuse_if_unsound(signature: Signature, text: Text) -> None:
         definition = arrivals.inspect(signature, text)
     except InvalidInputError as error:
         raise InvalidInputError(f"{error} Write it, or delete the files.") from None
-    if is_one_run_copy(definition):
+    if flaws.is_one_run_copy(definition):
         raise InvalidInputError(
             "Emerge 0.3 copied it from one run, with that run's values. `emerge import-legacy` "
             "learns it afresh. If you have corrected it, take `synthesized` out of its YAML."

@@ -36,6 +36,11 @@ def stubs_in(text: Text) -> list[str]:
     ]
 
 
+def is_one_run_copy(definition: Definition) -> bool:
+    """Emerge 0.3 pasted one run's code into a function, values and all. Ours declare `args`."""
+    return bool(definition.metadata.get("synthesized")) and "args" not in definition.metadata
+
+
 def ignored_arguments(definition: Definition) -> list[str]:
     """An argument that is taken and never read gets west the answer for east."""
     if definition.reads is None or not (

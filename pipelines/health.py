@@ -153,7 +153,7 @@ def _failures_in_a_row_on(runner: str, version: Version, most: int) -> int:
 
 def has_run_cleanly(version: Version) -> bool:
     """Whether its code has been watched to its end, and changed nothing."""
-    clean = version.runs.successful().filter(change="")
+    clean = version.runs.successful().filter(change="", legacy_key="")
     # The agent's code is the version's own only if that was crystallized from it.
     own = clean if version.origin == Origin.CRYSTALLIZED else clean.exclude(kind=RunKind.CODE)
     return own.exists()

@@ -85,7 +85,7 @@ def intent(request: HttpRequest, name: str) -> Context:
     spans = Scope.of("").spans().filter(signature=found.signature).annotate(call_count=CALL_COUNT)
     return {
         "intent": entries[0],
-        "on_the_hub": is_on_the_hub(intent.parsed),
+        "on_the_hub": is_on_the_hub(found.parsed),
         "signature": signature,
         "problems": problems,
         "higher": next(iter(stages[stage.rank + 1 :]), None),

@@ -33,6 +33,7 @@ _ORIGIN_WORDS: dict[str, str] = {
     Origin.PACKAGE: "From a package",
 }
 _REASON_WORDS = {
+    "imported_without_pipeline": "it came from Emerge 0.3 with no usable pipeline",
     "bridge_broken": "its pipeline broke",
     "bridge_silent_empty": "its pipeline stopped finding rows",
     "bridge_schema_drift": "its pipeline's columns changed",

@@ -248,7 +248,6 @@ def _receive(
             turned_down = _versions(signature, text.digest).filter(state=VersionState.REJECTED)
             turned_down.update(state=VersionState.RETIRED)
         remarks = [f"Pushed to the hub by {author or 'a teammate'}. It was not run here."]
-        trusted = trusted and not flaws.flaws_of(text)
         arrivals.receive(signature, text, Origin.HUB, remarks=remarks, trusted=trusted, actor=actor)
 
 

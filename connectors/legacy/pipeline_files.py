@@ -10,7 +10,7 @@ from connectors.legacy import home
 from connectors.legacy.intents import Roll
 from connectors.legacy.report import PipelineLine, Report, counted
 from journal.errors import InvalidInputError
-from pipelines import arrivals, edits, files, learning, synthesis, versions
+from pipelines import arrivals, edits, files, flaws, learning, synthesis, versions
 from pipelines.crystallizer import NoPipelineError
 from pipelines.definitions import Text
 from pipelines.models import ANYWHERE, Origin, RunKind, Slot, Version, VersionState
@@ -115,7 +115,7 @@ def _judge(
             return None
         if is_composite:
             raise InvalidInputError("Its intent is a composite, which runs only its children.")
-        if edits.is_one_run_copy(arrivals.inspect(signature, text)):
+        if flaws.is_one_run_copy(arrivals.inspect(signature, text)):
             line.found = "one_run_copy"
             raise InvalidInputError(_COPIED)
     except InvalidInputError as error:

@@ -88,6 +88,13 @@ def test_auto_approve_never_activates_what_may_be_flagged(team, remote):
     assert "once it is approved" in bob.resolve("theirs")["message"]
     assert bob.answer() == "his again"
 
+    copied = {
+        f"{folder}/copy.py": pipeline("", "x")[".py"],
+        f"{folder}/copy.yaml": "synthesized: true",
+    }
+    remote.put(copied), bob.sync()
+    assert bob.states("copy") == ["pending"]
+
     new = {f"{folder}/new{e}": t for e, t in pipeline(bob.signature("new"), "x").items()}
     remote.put(new | {f"{bob.connector}/spans.json": "{"})
     assert "spans.json" in bob.sync()["problems"][0]
