@@ -6,6 +6,8 @@ from django.db.models import CharField, Model, QuerySet, Value
 from django.db.models.functions import Concat
 
 from cockpit import file_scan
+from connectors.held import names_by_connector
+from connectors.models import Conflict, Hub
 from journal.models import Job, JobState
 from pipelines.models import Run, RunOutcome, Version
 from plugin.models import Risk
@@ -25,6 +27,10 @@ class Needs:
     unknown_writes: list[Run]
     risks: list[Risk]
     versions: list[Version]
+    # Each connector that has held files, with their names.
+    held_files: list[tuple[str, list[str]]]
+    conflicts: list[Conflict]
+    failing_hubs: list[Hub]
     demotions: list[Transition]
     patterns: list[Pattern]
     dead_jobs: list[Job]
@@ -54,11 +60,15 @@ def needs() -> Needs:
     asked, new = Question.objects.for_cockpit(), Pattern.objects.undecided().whole()
     dead = Job.objects.filter(state=JobState.DEAD)
     problems = [*filter(None, [settings_file.take_up()]), *file_scan.latest().problems]
+    files = list(names_by_connector().items())
+    conflicts, hubs = Conflict.objects.open(), list(Hub.objects.exclude(error=""))
+    listed = {"held_files": len(files), "failing_hubs": len(hubs), "problems": len(problems)}
     kinds: dict[str, QuerySet[Model]] = {
         "questions": asked,
         "unknown_writes": lost,
         "risks": risks,
         "versions": held,
+        "conflicts": conflicts,
         "demotions": demoted,
         "patterns": new,
         "dead_jobs": dead,
@@ -68,9 +78,12 @@ def needs() -> Needs:
         list(lost.select_related("intent").order_by("-pk")[:MOST_OF_A_KIND]),
         list(risks.order_by("-pk")[:MOST_OF_A_KIND]),
         list(held.select_related("intent").order_by("-pk")[:MOST_OF_A_KIND]),
+        files[:MOST_OF_A_KIND],
+        list(conflicts.without_texts().order_by("-pk")[:MOST_OF_A_KIND]),
+        hubs,
         list(demoted.select_related("intent").order_by("-pk")[:MOST_OF_A_KIND]),
         list(new.defer("evidence").order_by("-pk")[:MOST_OF_A_KIND]),
         list(dead.order_by("-pk")[:MOST_OF_A_KIND]),
         problems[:MOST_OF_A_KIND],
-        {kind: found.count() for kind, found in kinds.items()} | {"problems": len(problems)},
+        {kind: found.count() for kind, found in kinds.items()} | listed,
     )

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from daphne import http_protocol
 from django.conf import settings
 
+from emerge_site import credentials
 from runners.remote.protocol import LARGEST_DELIVERY, RESULT_PATH, UPLOAD_PATH
 
 # For the form around an uploaded file.
 _FORM_BYTES = 2**16
+_PACKAGE_ROUTES = ("/api/packages/preview", "/api/packages/import")
 
 
 @dataclass(frozen=True)
@@ -19,11 +21,15 @@ class _Limit:
 
 
 def _limit_of(path: bytes, authorization: bytes) -> _Limit:
-    """Only a runner that has shown its token may send more than anybody."""
-    # Its models cannot be imported before Django is set up, which comes after the server's import.
+    """Only who shows a token, or the ticket in the cockpit's form, may send more than anybody.
+
+    A cookie would have to be looked up in the database, and this runs in the event loop.
+    """
+    # Models cannot be imported before Django is set up, which comes after the server's import.
     from runners import fleet
 
-    route, size = path.decode("latin-1").partition("?")[0], settings.EMERGE_MAX_REQUEST_BYTES
+    route, _, query = path.decode("latin-1").partition("?")
+    size = settings.EMERGE_MAX_REQUEST_BYTES
     token = authorization.decode("latin-1").partition(" ")[2].strip()
     if route == UPLOAD_PATH and fleet.known_holder_of(token):
         size = settings.EMERGE_UPLOAD_MAX_BYTES
@@ -34,6 +40,14 @@ def _limit_of(path: bytes, authorization: bytes) -> _Limit:
         )
     if route == RESULT_PATH and fleet.known_holder_of(token):
         return _Limit(LARGEST_DELIVERY, f"The results are over {LARGEST_DELIVERY} bytes.")
+    if route.startswith(("/api/packages/", "/packages/")):
+        from cockpit.pages import packages
+        from connectors.packages import archive
+
+        if (route in _PACKAGE_ROUTES and credentials.is_token(token)) or (
+            route == packages.PREVIEW_PATH and packages.is_ticket(query)
+        ):
+            return _Limit(archive.LARGEST_ZIP + _FORM_BYTES, archive.TOO_LARGE)
     return _Limit(
         size,
         f"The request is larger than the limit of {size} bytes. "

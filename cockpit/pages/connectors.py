@@ -14,8 +14,9 @@ from django_htmx.http import HttpResponseClientRedirect
 
 from cockpit import markdown
 from cockpit.api.conventions import actor_of
+from cockpit.pages import approvals
 from cockpit.pages.frame import Context, change, done, fragment, screen
-from connectors import folders, notes, panels
+from connectors import folders, held, notes, panels
 from journal.errors import EmergeError, InvalidInputError
 from pipelines.models import Version
 from policy.models import Intent
@@ -32,6 +33,7 @@ class Listed:
     problem: str
     intents: int
     panels: int
+    waiting: int
 
 
 class NotesForm(forms.Form):
@@ -46,9 +48,11 @@ def list_connectors(request: HttpRequest) -> Context:
     page = Paginator(folders.names(), PAGE_SIZE).get_page(request.GET.get("page"))
     intents = Intent.objects.filter(connector__in=list(page))
     counts = dict(intents.values_list("connector").annotate(Count("pk")))
+    pending = Version.objects.pending().filter(intent__in=intents)
+    waiting = dict(pending.values_list("intent__connector").annotate(Count("pk")))
     return {
         "page": page,
-        "connectors": [_listed(name, counts.get(name, 0)) for name in page],
+        "connectors": [_listed(name, counts.get(name, 0), waiting.get(name, 0)) for name in page],
         "root": settings.EMERGE_CONNECTOR_ROOT,
     }
 
@@ -67,6 +71,7 @@ def connector(request: HttpRequest, name: str) -> Context:
         "folder": folders.folder_of(name),
         "page": Paginator(intents.order_by("-pk"), PAGE_SIZE).get_page(request.GET.get("page")),
         "panels": panels.panels_of(name),
+        "waiting": approvals.section(request, name),
         **_rendered_notes(name, whole=request.GET.get("notes") == "all"),
     }
 
@@ -110,13 +115,15 @@ def remove_panel(request: HttpRequest, name: str) -> HttpResponse:
     return done("The panel is removed.")
 
 
-def _listed(name: str, intents: int) -> Listed:
+def _listed(name: str, intents: int, pending: int) -> Listed:
     try:
         text, problem = folders.notes_of(name), ""
     except InvalidInputError as error:
         text, problem = "", str(error)
     opening = markdown.first_words(text[:2000])
-    return Listed(name, opening, problem, intents, panels.count(name))
+    return Listed(
+        name, opening, problem, intents, panels.count(name), pending + len(held.names(name))
+    )
 
 
 def _rendered_notes(name: str, *, whole: bool) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import closing
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 from urllib.parse import quote, urlencode
 
 from emerge_site import environment
@@ -14,6 +14,7 @@ from emerge_site.home import Address, Home
 from journal.errors import ConflictError, EmergeError, InvalidInputError, NotFoundError
 
 _HEALTH_TIMEOUT_S = 5.0
+_ZIP = "application/zip"
 
 
 class NotRunningError(EmergeError):
@@ -57,12 +58,20 @@ class DaemonClient:
         """Send once, with no retry. Give `timeout=None` where the daemon runs users' code."""
         return self._call("POST", path, json.dumps(body or {}).encode(), timeout)
 
+    def upload(self, path: str, file: BinaryIO, **query: str | int) -> dict[str, Any]:
+        """Send a zip as the body."""
+        return self._call("POST", f"{path}?{urlencode(query)}", file, None)
+
+    def download(self, path: str) -> bytes:
+        data: bytes = self._call("GET", path, None, 60)[_ZIP]
+        return data
+
     def _call(
-        self, method: str, path: str, body: bytes | None, timeout: float | None
+        self, method: str, path: str, body: bytes | BinaryIO | None, timeout: float | None
     ) -> dict[str, Any]:
         headers = {
             "Authorization": f"Bearer {self.home.token()}",
-            "Content-Type": "application/json",
+            "Content-Type": "application/json" if isinstance(body, bytes | None) else _ZIP,
             "X-Emerge-Project": quote(os.fsencode(current_folder())),
         }
         if session := environment.text("EMERGE_SESSION_ID"):
@@ -98,14 +107,15 @@ def _exchange(
     address: Address,
     method: str,
     path: str,
-    body: bytes | None,
+    body: bytes | BinaryIO | None,
     headers: Mapping[str, str],
     timeout: float | None,
 ) -> tuple[int, dict[str, Any]]:
     with closing(HTTPConnection(address.host, address.port, timeout=timeout)) as connection:
         connection.request(method, path, body, {name: v.encode() for name, v in headers.items()})
         response = connection.getresponse()
-        reply = json.loads(response.read())
+        data = response.read()
+        reply = {_ZIP: data} if response.getheader("Content-Type") == _ZIP else json.loads(data)
     if not isinstance(reply, dict):
         raise ValueError("the reply is not a JSON object")
     return response.status, reply

@@ -1,0 +1,82 @@
+from tests.connectors.packages.zips import read
+
+
+def test_only_what_was_shown_is_approved(connector):
+    connector.receive(
+        {"a.sh": "shown", "b.sh": "shown", **read("a", "shown"), **read("b", "shown")}
+    )
+    shown = connector.waiting()
+    connector.receive(
+        {"b.sh": "later", "c.sh": "later", **read("b", "later"), **read("c", "later")}
+    )
+
+    outcome = connector.approve(shown.values())
+
+    assert (outcome["files"], outcome["gone"], outcome["unseen"]) == (["a.sh"], 2, 4)
+    assert [connector.answer(name) for name in "abc"] == ["shown", None, None]
+
+
+def test_an_edit_to_a_pending_file_is_not_approved_unseen(connector):
+    connector.receive(read("a", "shown"))
+    shown = connector.waiting()
+    connector.write(read("a", "edited", "pipelines/read/_pending"))
+
+    assert "has changed" in connector.approve(shown.values())["problems"][0]
+    assert connector.answer("a") is None
+
+
+def test_approving_all_leaves_a_suspended_version_suspended(connector):
+    failing = {"pipelines/read/bad.py": "def run_read(metadata, args):\n    return 1 / 0\n"}
+    connector.write(read("bad", 0) | failing)
+    assert [connector.answer("bad") for _ in range(2)] == [None, None]
+    connector.receive(read("a", 1))
+
+    assert connector.approve()["versions"] == [f"{connector.name}.read.a"]
+
+    [version] = connector.intents()[f"{connector.name}.read.bad"]["versions"]
+    assert version["state"] == "suspended"
+
+
+def test_rival_versions_are_left_for_a_choice(daemon, connector):
+    connector.write(read("a", "drafted", "pipelines/read/_pending"))
+    connector.receive(read("a", "imported"))
+
+    refused = daemon.cli("connector-approve", "--connector", connector.name)
+
+    assert (refused.returncode, "Choose one" in refused.stderr) == (1, True)
+    assert connector.answer("a") is None
+
+
+def test_the_command_shows_approves_and_rejects_one_file(daemon, connector):
+    connector.receive({"good.sh": "echo good", "bad.sh": "echo bad"})
+
+    def decide(*options):
+        return daemon.cli("connector-approve", "--connector", connector.name, *options)
+
+    stale = decide("--preview").stderr.split()[-1]
+    shown = decide("--file", "good.sh", "--preview")
+    assert shown.stdout == "echo good\n"
+    assert decide("--file", "good.sh", "--expect", shown.stderr.split()[-1]).returncode == 0
+    assert "has changed" in decide("--expect", stale).stderr
+    assert "set aside" in decide("--file", "bad.sh", "--reject").stdout
+    assert "no file" in decide("--file", "../good.sh").stderr
+
+    assert {path.name for path in connector.folder.iterdir()} == {"good.sh", "_set_aside"}
+
+
+def test_a_held_file_never_becomes_a_pipeline_or_leaves_the_connector(connector, tmp_path):
+    connector.write({"_pending/out/x.sh": "", **read("a", 1, "_pending/pipelines/read")})
+    (connector.folder / "out").symlink_to(tmp_path)
+
+    assert len(connector.approve()["problems"]) == 3
+    assert connector.answer("a") is None
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_many_versions_make_a_light_page_and_one_approval(daemon, connector):
+    step = "steps:\n- type: derive\n  set: {a: b}\n"
+    connector.receive({f"pipelines/read/n{number}.yaml": step for number in range(100)})
+
+    assert len(daemon.http.get(f"/connectors/{connector.name}").content) < 40_000
+    assert len(connector.approve()["versions"]) == 100
+    assert connector.waiting() == {}
