@@ -1,6 +1,8 @@
 """Importing a package, all of it or none."""
 
 import contextlib
+import time
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -14,12 +16,15 @@ from connectors.packages.reports import ImportReport
 from journal import events
 from journal.errors import ConflictError
 from pipelines import arrivals, files
-from pipelines.models import Origin
+from pipelines.models import Origin, Version
 from policy import registry
 from policy.models import Intent
 from policy.signatures import Signature
 
 _LONGEST_DESCRIPTION = 2000
+# One transaction for a thousand pipelines would lock calls out until they fail. SQLite tries a
+# waiting writer again every 0.1 s, so that is how long it needs to get its turn.
+_BATCH, _TURN_S = 50, 0.11
 
 
 class PlanChangedError(ConflictError):
@@ -64,14 +69,17 @@ def import_package(data: bytes, *, overwrite: bool, expect: str = "", actor: str
 
 
 def _carry_out(plan: Plan, actor: str) -> list[Intent]:
-    connector, intents = plan.package.connector, []
+    connector, intents, left = plan.package.connector, [], list(plan.pipelines)
     with ExitStack() as undo:
+        while len(left) > _BATCH:
+            batch, left = left[:_BATCH], left[_BATCH:]
+            with transaction.atomic():
+                take_back = _way_back(batch, actor)
+                intents += [_receive(plan, signature, actor) for signature in batch]
+            undo.callback(take_back)
+            time.sleep(_TURN_S)
         with transaction.atomic():
-            for signature, text in plan.pipelines.items():
-                version = arrivals.receive(signature, text, Origin.PACKAGE, actor=actor)
-                intents.append(version.intent)
-                if not version.intent.description and (words := _description(plan, signature)):
-                    registry.register(signature, description=words)
+            intents += [_receive(plan, signature, actor) for signature in left]
             for signature, children in plan.composites.items():
                 words = _description(plan, signature)
                 registry.compose(signature, children, description=words, actor=actor)
@@ -88,6 +96,32 @@ def _carry_out(plan: Plan, actor: str) -> list[Intent]:
             )
         undo.pop_all()
     return intents
+
+
+def _receive(plan: Plan, signature: Signature, actor: str) -> Intent:
+    text = plan.pipelines[signature]
+    intent = arrivals.receive(signature, text, Origin.PACKAGE, actor=actor).intent
+    if not intent.description and (words := _description(plan, signature)):
+        registry.register(signature, description=words)
+    return intent
+
+
+def _way_back(batch: list[Signature], actor: str) -> Callable[[], None]:
+    """What puts these intents' versions back as they are now. `files.lock` keeps others off."""
+    intents = Intent.objects.filter(signature__in=[str(signature) for signature in batch])
+    known = list(intents.values_list("pk", flat=True))
+    theirs = Version.objects.filter(intent__in=intents)
+    states = dict(theirs.values_list("pk", "state"))
+
+    @transaction.atomic
+    def take_back() -> None:
+        theirs.exclude(pk__in=states).delete()
+        for pk, state in states.items():
+            theirs.filter(pk=pk).exclude(state=state).update(state=state)
+        for intent in intents.exclude(pk__in=known).filter(attempts=0, part_of=None):
+            registry.delete(intent.parsed, actor=actor)
+
+    return take_back
 
 
 def _description(plan: Plan, signature: Signature) -> str:

@@ -129,8 +129,12 @@ def test_what_is_imported_is_what_was_previewed(connector):
 @pytest.mark.skipif(not hasattr(psutil, "RLIMIT_FSIZE"), reason="It limits a running process.")
 def test_a_write_that_fails_halfway_leaves_everything_as_it_was(daemon, connector):
     connector.write({"NOTES.md": "mine", "_pending/a.sh": "earlier"})
+    connector.receive(read("a", "earlier"))
+    waiting = connector.waiting()
     before, process = connector.on_disk(), psutil.Process(daemon.pid)
     files = {"NOTES.md": "theirs", "a.sh": "later", "z/big.bin": bytes(90 * 2**20), **read("a", 1)}
+    for number in range(60):
+        files |= read(f"n{number}", number)
     usual = process.rlimit(psutil.RLIMIT_FSIZE)
     process.rlimit(psutil.RLIMIT_FSIZE, (80 * 2**20, usual[1]))
     try:
@@ -140,7 +144,8 @@ def test_a_write_that_fails_halfway_leaves_everything_as_it_was(daemon, connecto
 
     assert "Nothing was imported" in refusal["error"] and "too large" in refusal["error"]
     assert connector.on_disk() == before
-    assert connector.intents() == {}
+    assert connector.waiting() == waiting
+    assert list(connector.intents()) == [f"{connector.name}.read.a"]
 
 
 def link(name):
