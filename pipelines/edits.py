@@ -63,7 +63,7 @@ def _left_by_0_3(text: Text, definition: Definition) -> bool:
     return text.digest in noted or not _LEGACY_MARKS.isdisjoint(definition.metadata)
 
 
-def _refuse_if_unsound(signature: Signature, text: Text) -> None:
+def refuse_if_unsound(signature: Signature, text: Text) -> None:
     try:
         definition = arrivals.inspect(signature, text)
     except InvalidInputError as error:
@@ -115,8 +115,10 @@ def _submit(signature: Signature, stem: str, text: Text) -> None:
     # Emerge 0.3 marked the stubs that it made from spans.
     if definition.metadata.get("span_approved") and (stubs := flaws.stubs_in(text)):
         raise InvalidInputError(f"{' '.join(stubs)} Write it, or delete the files.")
-    if legacy := not slot and _left_by_0_3(text, definition):
-        _refuse_if_unsound(signature, text)
+    # A copy of one run is 0.3's work in any home, whoever put it there.
+    copied = "synthesized_at" in definition.metadata and flaws.is_one_run_copy(definition)
+    if legacy := not slot and (copied or _left_by_0_3(text, definition)):
+        refuse_if_unsound(signature, text)
     intent = registry.register(signature, description=definition.description)
     if intent.composite:
         raise InvalidInputError(f"{intent} is a composite, which runs only its children.")

@@ -43,6 +43,10 @@ def import_legacy(request: HttpRequest, given: LegacyImport) -> LegacyImported:
         caller_folder=Caller.of_request(request.headers).folder,
         actor=actor_of(request),
     )
+    for line in report.sessions:
+        if line.project:
+            listed = SessionSummary.objects.filter(session=runs.session_here(line.session))
+            listed.update(folder=line.project)
     return LegacyImported(**dict(report))
 
 

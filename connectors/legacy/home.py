@@ -89,3 +89,11 @@ def back_up(path: Path, copy: Path) -> Path:
             copy = copy.with_name(f"{copy.name}.{hashlib.sha256(data).hexdigest()[:8]}")
         folders.replace_file(copy, data)
     return copy
+
+
+def back_up_pair(stem: str) -> list[Path]:
+    """Give those of its files that are there."""
+    there = [suffix for suffix in files.SUFFIXES if files.path_of(stem, suffix).exists()]
+    for suffix in there:
+        back_up(files.path_of(stem, suffix), backed_up_connectors() / f"{stem}{suffix}")
+    return [files.path_of(stem, suffix) for suffix in there]

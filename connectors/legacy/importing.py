@@ -74,7 +74,7 @@ def _import(
     except OSError as error:
         report.note_unreadable(old.spans, error)
 
-    roots = _connector_roots(old)
+    roots = _connector_roots(old, report)
     connector_files.bring_in(roots, report)
     if any(home.is_same(root, settings.EMERGE_CONNECTOR_ROOT) for root in roots):
         roots.append(home.backed_up_connectors())
@@ -100,15 +100,22 @@ def _likely_projects(caller_folder: Path) -> list[Path]:
     return [*around, *map(Path, used.distinct())]
 
 
-def _connector_roots(old: OldHome) -> list[Path]:
+def _connector_roots(old: OldHome, report: Report) -> list[Path]:
     roots = [old.path / "connectors"]
     # A damaged file is reported with the thresholds.
     with contextlib.suppress(InvalidInputError, RuntimeError):
         named = Path(home.read(old.path / "settings.json", Settings).connector_root).expanduser()
         # A copy of a home still names the original's own folder, which may by now be ours.
         is_usual = named.parts[-2:] == (".emerge", "connectors") or home.is_same(named, roots[0])
-        if named.is_absolute() and not is_usual:
-            roots.insert(0, named)
+        if named.parts and not is_usual:
+            if named.is_absolute() and named.is_dir():
+                roots.insert(0, named)
+            else:
+                report.problems.append(
+                    f"The connector_root {named} is not the full path of a folder here, so its "
+                    f"connectors were left out. Correct it in {old.path / 'settings.json'}, and "
+                    "import again."
+                )
     return roots
 
 

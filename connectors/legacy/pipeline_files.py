@@ -6,18 +6,16 @@ from pathlib import Path
 
 from django.conf import settings
 
-from connectors.legacy import home
+from connectors.legacy import home, relearning
 from connectors.legacy.intents import Roll
-from connectors.legacy.report import PipelineLine, Report, counted
+from connectors.legacy.report import PipelineLine, Report
 from journal.errors import InvalidInputError
-from pipelines import arrivals, edits, files, flaws, learning, synthesis, versions
-from pipelines.crystallizer import NoPipelineError
+from pipelines import arrivals, edits, files, flaws, synthesis, versions
 from pipelines.definitions import Text
-from pipelines.models import ANYWHERE, Origin, RunKind, Slot, Version, VersionState
+from pipelines.models import Origin, Slot, Version, VersionState
 from policy.lifecycle import Stage
 from policy.models import Intent
 from policy.signatures import Signature
-from runners.places import Place
 
 _COPIED = "Emerge 0.3 copied it from one run, with that run's values."
 
@@ -60,7 +58,8 @@ def bring_in(roots: Sequence[Path], roll: Roll, report: Report, *, actor: str) -
             edits.take_up(signature)
             report.pipelines += _lines(signature, pairs[signature], roll, actor)
             current = Version.objects.current().filter(intent__signature=str(signature))
-            if any(map(_is_imported, current)) and all(map(_is_imported, current.active())):
+            imported = set(filter(relearning.is_imported, current))
+            if imported and imported.issuperset(current.active()):
                 answered.add(str(signature))
     return answered
 
@@ -145,45 +144,14 @@ def _forget(version: Version) -> None:
 
 
 def _learn_afresh(intent: Intent, line: PipelineLine, actor: str) -> Iterator[PipelineLine]:
-    runs = intent.runs.imported().successful().filter(kind=RunKind.CODE)
-    keys = sorted(runs.values_list("place_key", flat=True).distinct())
-    for waiting in filter(_is_imported, intent.versions.pending().exclude(place_key=ANYWHERE)):
-        if runs.filter(pk__in=waiting.cases).exclude(place_key=waiting.place_key).exists():
-            # A person has since said that its runs belong to another project.
-            with versions.changing(intent):
-                waiting.delete()
-    reasons = []
-    for key in keys:
-        there = runs.filter(place_key=key)
-        if key == ANYWHERE:
-            reasons.append(
-                f"The project of {counted(there.count(), 'run')} of it is not known, so they teach "
-                "nothing yet: import again with --project."
-            )
-            continue
-        place = there[:1].get().place
-        try:
-            version = _version_for(intent, place, actor)
-        except NoPipelineError as error:
-            reasons.append(f"In {place.folder}: {error}")
-        else:
-            yield _with(line, version, project=str(place.folder))
-    if not keys:
-        reasons.append("The WAL has no successful run of it to learn from.")
-    if reasons:
-        reason = " ".join([line.reason or "Emerge 0.3 had no pipeline for it.", *reasons])
-        if ANYWHERE not in keys and not intent.versions.current().exists():
+    lessons = relearning.relearn(intent, actor=actor)
+    for version, session in lessons.versions.items():
+        yield _with(line, version, project=version.folder, session=session)
+    if lessons.reasons:
+        reason = " ".join([line.reason or "Emerge 0.3 had no pipeline for it.", *lessons.reasons])
+        if not lessons.needs_a_project and not intent.versions.current().exists():
             synthesis.ask(intent, reason)
         yield line.model_copy(update={"reason": reason})
-
-
-def _version_for(intent: Intent, place: Place, actor: str) -> Version:
-    for version in intent.versions.current().filter(place_key__in=[place.key, ANYWHERE]):
-        if not _is_imported(version):
-            raise NoPipelineError(f"Version {version} was made here, and stays.")
-        if version.state == VersionState.ACTIVE and version.origin == Origin.CRYSTALLIZED:
-            return version
-    return learning.offer_from_imported(intent, place, actor=actor)
 
 
 def _make_way(intent: Intent, pairs: list[_Pair], lines: list[PipelineLine]) -> None:
@@ -199,16 +167,8 @@ def _make_way(intent: Intent, pairs: list[_Pair], lines: list[PipelineLine]) -> 
 
 def _move_to_backups(stem: str) -> None:
     files.settled.pop(stem, None)
-    paths = {suffix: files.path_of(stem, suffix) for suffix in files.SUFFIXES}
-    there = {suffix: path for suffix, path in paths.items() if path.exists()}
-    for suffix, path in there.items():
-        home.back_up(path, home.backed_up_connectors() / f"{stem}{suffix}")
-    for path in there.values():
+    for path in home.back_up_pair(stem):
         path.unlink()
-
-
-def _is_imported(version: Version) -> bool:
-    return version.origin == Origin.LEGACY or learning.FROM_0_3 in version.findings
 
 
 def _with(line: PipelineLine, version: Version, **more: str) -> PipelineLine:

@@ -12,7 +12,7 @@ from connectors.legacy import notebook
 from journal.errors import InvalidInputError
 from runners.places import Caller, Place
 
-_WITH_PROFILE = re.compile(r"-[0-9a-f]{10}__")
+_HASH = "-[0-9a-f]{10}"
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,17 @@ class Project:
 def session_id_of(folder: Path) -> str:
     name = f"{folder.name}-{_hash(str(folder))}"
     return f"{_plain(name)[:56]}-{_hash(name)}"
+
+
+def name_of(session: str) -> str:
+    return re.sub(f"({_HASH}){{1,2}}$", "", session)
+
+
+def has_profile(session: str) -> bool:
+    """`__` and a profile's token end its id. A folder's own name may hold `__` too."""
+    if re.search(f"{_HASH}__", session):
+        return True
+    return bool(re.search(f"__.*{_HASH}$", session)) and not re.search(f"{_HASH * 2}$", session)
 
 
 def find(
@@ -67,8 +78,8 @@ def _session_meant(choice: Choice, sessions: Collection[str], found: dict[str, P
         return choice.session
     same = [name for name, known in found.items() if known.place == _place(choice.folder)]
     # A session of another profile may stand for another machine.
-    unplaced = [name for name in sessions if name not in found and not _WITH_PROFILE.search(name)]
-    pattern = rf"{re.escape(_plain(choice.folder.name))}(-[0-9a-f]{{10}}){{2}}"
+    unplaced = [name for name in sessions if name not in found and not has_profile(name)]
+    pattern = rf"{re.escape(_plain(choice.folder.name))}{_HASH}{_HASH}"
     namesakes = [name for name in unplaced if re.fullmatch(pattern, name)]
     meant = same[:1] or (unplaced if len(sessions) == 1 else namesakes)
     if len(meant) == 1 and not choice.session:

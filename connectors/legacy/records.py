@@ -70,7 +70,6 @@ class Registry(Record):
 
 class WalMetadata(Record):
     intent_signature: str = ""
-    target_profile: str = "default"
     script_ref: str = ""
     no_replay: bool = False
     script_args: Values = {}

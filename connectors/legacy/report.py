@@ -40,6 +40,8 @@ class PipelineLine(BaseModel):
     version: str = ""
     # The project whose runs it was crystallized from, if it was.
     project: str = ""
+    # The session whose runs it was crystallized from, if its project is not known.
+    session: str = ""
     reason: str = ""
     path: str = ""
 

@@ -28,6 +28,7 @@ from runners.process import TIMEOUT
 # Sent with `runs`, inside the transaction. `post_save` would report each as a change just made.
 stored = Signal()
 
+_PREFIX = "0.3-"
 # Other calls wait for the database while a batch is written.
 _BATCH = 100
 _TURN_S = 0.001
@@ -35,9 +36,17 @@ _MOST_SECRETS = 200
 _ERROR_CLASS = re.compile(r"^([A-Za-z_][\w.]*(?:Error|Exception|Exit|Interrupt))\b", re.MULTILINE)
 
 
+def session_here(session: str) -> str:
+    return f"{_PREFIX}{session.encode(errors='replace').decode()}"[:200]
+
+
+def session_in_0_3(name: str) -> str:
+    return name.removeprefix(_PREFIX)
+
+
 def bring_in(session: str, wal: Path, place: Place | None, roll: Roll, report: Report) -> int:
     """Add the rows that are new. Give how many rows there are."""
-    name = f"0.3-{session.encode(errors='replace').decode()}"[:200]
+    name = session_here(session)
     earlier = Run.objects.imported().filter(session=name)
     known = set(earlier.values_list("legacy_key", flat=True).iterator())
     broken, keys = [], set()

@@ -88,9 +88,10 @@ def _about_session(line: dict[str, Any]) -> str:
 
 def _waiting(report: dict[str, Any]) -> Iterator[str]:
     for line in report["pipelines"]:
-        if line["state"] == "pending" and line["project"]:
+        if line["state"] == "pending" and line["found"] != "pipeline":
             why = line["reason"] if line["found"] == "unusable" else f"{_FOUND[line['found']]}."
-            yield f"{line['intent_signature']}: learned from its runs in {line['project']}. {why}"
+            where = line["project"] or f"{line['session']}, to run in any project"
+            yield f"{line['intent_signature']}: learned from its runs in {where}. {why}"
         elif line["state"] == "pending":
             yield f"{line['intent_signature']}: as it was in 0.3. {line['reason']}".rstrip()
     for line in report["files"]:
@@ -118,7 +119,7 @@ def _about_files(report: dict[str, Any]) -> Iterator[str]:
 def _next_steps(report: dict[str, Any]) -> Iterator[str]:
     if unplaced := [line["session"] for line in report["sessions"] if not line["project"]]:
         options = [word for name in unplaced for word in ("--project", f"{name}=FOLDER")]
-        yield "Say where the runs of an unknown project belong, so that they can teach:"
+        yield "To tie what a session's runs teach to one project, name it before you approve:"
         yield f"  {shlex.join(['emerge', 'import-legacy', report['folder'], *options])}"
     waiting = {line["connector"] for line in report["files"] if line["outcome"] == "held"}
     for line in report["pipelines"]:

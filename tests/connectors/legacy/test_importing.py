@@ -1,10 +1,11 @@
 """Small homes, each with one difficulty, brought into the shared daemon."""
 
 import json
+import shutil
 
 import pytest
 
-from tests.connectors.legacy.homes import OldHome, import_legacy, lines_about, session_of
+from tests.connectors.legacy.homes import OldHome, contents, import_legacy, lines_about, session_of
 from tests.pipelines.shop import QUERY, SALES, TAUGHT, Shop, rows_of
 
 ASKED = [QUERY.format(region=region) for region in TAUGHT]
@@ -30,11 +31,11 @@ def bring(old, agent):
     return lambda *options: import_legacy(agent.daemon, old.path, *options, cwd=agent.project)
 
 
-def test_each_project_is_learned_apart_and_only_once_it_is_known(old, shop, here, bring, tmp_path):
+def test_each_project_is_learned_apart(old, shop, here, bring, tmp_path):
     moved = session_of(tmp_path / "gone" / "my books")
     old.copied(shop.sales)
     old.ran(here, shop.sales, *ASKED[:2])
-    old.ran(moved, shop.sales, *ASKED[2:])
+    old.ran(moved, shop.sales, *ASKED[2:4])
     old.ran(f"{here}__cad-0123456789", shop.sales, *ASKED, target_profile="cad")
 
     report = bring()
@@ -42,10 +43,11 @@ def test_each_project_is_learned_apart_and_only_once_it_is_known(old, shop, here
         line["session"]: line["known_by"] for line in report["sessions"] if line["project"]
     } == {here: "hash"}
     (line,) = lines_about(report, shop.sales)
-    assert "The project of 8 runs of it is not known" in line["reason"]
-    assert "It needs 3 successful runs here that are alike, and has 2" in line["reason"]
+    assert line["reason"].count("It needs 3 successful runs here that are alike, and has 2") == 2
     assert shop.states(shop.sales) == []
 
+    old.ran(moved, shop.sales, ASKED[4])
+    assert [line["session"] for line in lines_about(bring(), shop.sales)] == [moved, ""]
     with shop.caller(tmp_path / "wrong"), shop.caller(tmp_path / "my books") as books:
         bring("--project", f"{moved}=wrong")
         bring("--project", f"{moved}=my books")
@@ -55,6 +57,90 @@ def test_each_project_is_learned_apart_and_only_once_it_is_known(old, shop, here
     assert "belongs to" in shop.attempt(shop.sales, region="coast")["error"]
     refused = shop.daemon.cli("import-legacy", old.path, "--project", tmp_path / "wrong")
     assert (refused.returncode, "--project SESSION=FOLDER" in refused.stderr) == (1, True)
+
+
+def test_a_version_for_anywhere_is_offered_only_if_no_project_disagrees(old, shop, here, bring):
+    one, two = (session_of(shop.agent.project / "gone" / name) for name in ("my__one", "two"))
+    agreed, disputed, placed, remote = (
+        old.copied(shop.agent.signature(f"read.{name}")) for name in ("a", "b", "c", "d")
+    )
+    for signature in (agreed, disputed, placed):
+        old.ran(one, signature, *ASKED)
+    old.ran(two, agreed, *ASKED[:3])
+    old.ran(here, placed, *ASKED[:3])
+    old.ran("named__cad-0123456789", remote, *ASKED, target_profile="cad")
+
+    report = bring()
+
+    assert [line["session"] for line in lines_about(report, agreed)] == [one]
+    own, left = lines_about(report, placed)
+    assert (own["project"], "--project" in left["reason"]) == (str(shop.agent.project), True)
+    assert "Another target profile" in lines_about(report, remote)[0]["reason"]
+    assert [shop.states(each) for each in (disputed, placed, remote)] == [["pending"]] * 2 + [[]]
+
+    old.ran(two, disputed, ASKED[0].replace("shop.db", "staging.db"))
+    (line,) = lines_about(bring(), disputed)
+    assert f"{one} ran other code for it than {two}" in line["reason"]
+    assert shop.states(disputed) == []
+
+
+def test_naming_the_project_later_undoes_no_decision(old, shop, bring, tmp_path):
+    moved, other = (session_of(tmp_path / "gone" / name) for name in ("moved", "other"))
+    rejected = old.copied(shop.agent.signature("read.rejected"))
+    for signature in (old.copied(shop.sales), rejected):
+        old.ran(moved, signature, *ASKED)
+    bring()
+    shop.decide("approve", shop.sales)
+    shop.decide("reject", rejected)
+    assert shop.agent.run(shop.sales, region="west")["rows"] == rows_of("west")
+
+    assert lines_about(bring("--project", f"{moved}=."), rejected)[0]["state"] == "rejected"
+    assert (shop.states(shop.sales), shop.states(rejected)) == (["active"], [])
+
+    old.ran(other, shop.sales, *(code.replace("shop.db", "staging.db") for code in ASKED))
+    with shop.caller(tmp_path / "other"):
+        report = bring("--project", f"{other}=other")
+    found = {line["state"]: line["project"] for line in lines_about(report, shop.sales)}
+    assert found == {"active": "", "pending": str(tmp_path / "other")}
+
+
+def test_the_connector_root_of_its_settings_comes_first(old, shop, bring, tmp_path_factory):
+    team = OldHome(tmp_path_factory.mktemp("team"))
+    notes, root = f"connectors/{shop.agent.connector}/NOTES.md", team.path / "connectors"
+    old.write("settings.json", {"connector_root": str(root)})
+    assert f"The connector_root {root} is not" in bring()["problems"][0]
+
+    old.pipeline(old.intent(shop.sales), "def run_read(metadata, args):\n    return ['old']\n")
+    team.pipeline(shop.sales, "\ufeff" + SALES.replace("\n", "\r\n"))
+    old.write(notes, "old"), team.write(notes, "team")
+
+    assert bring()["problems"] == []
+    assert shop.states(shop.sales) == ["pending"]
+    shop.decide("approve", shop.sales)
+    assert shop.agent.run(shop.sales, region="west")["rows"] == rows_of("west")
+    assert (shop.daemon.home / notes).read_text() == "team"
+
+
+def test_a_copy_of_one_run_that_is_put_in_place_by_hand_never_serves(old, shop):
+    old.copied(shop.sales)
+    shutil.copytree(old.path / "connectors", shop.daemon.home / "connectors", dirs_exist_ok=True)
+
+    assert "copied it from one run" in shop.attempt(shop.sales, region="west")["error"]
+
+
+def test_a_secret_in_the_runs_reaches_no_pipeline_and_no_report(old, shop, bring, tmp_path):
+    token = "ghp_" + "c3D4" * 9
+    session = session_of(tmp_path / "gone")
+    old.copied(shop.sales), old.intent(shop.sales, description=f"Sales, with {token}")
+    codes = (f"key = '{token}'\n{code}\nassert key" for code in ASKED)
+    old.ran(session, shop.sales, *codes, result_var_name="__result", result_var_value=[token])
+    old.ran(session, shop.sales, f"login('{token}')", status="error")
+
+    report = bring()
+
+    assert token not in json.dumps(report)
+    assert not any(token.encode() in data for data in contents(shop.daemon.home).values())
+    assert shop.states(shop.sales) == []
 
 
 def test_a_row_gets_what_earlier_rows_defined_but_not_what_they_computed(old, agent, here, bring):

@@ -56,7 +56,7 @@ def test_a_home_elsewhere_is_only_read_and_west_gives_west(start_daemon, tmp_pat
     printed = daemon.cli("import-legacy", old).stdout
     assert "Brought in 35 intents, 163 runs and 49 spans." in printed
     assert f"--project {SAMPLE_SESSION}=FOLDER" in printed
-    assert f"{TOTAL}: Emerge 0.3 copied it from one run" in printed
+    assert f"{TOTAL}: learned from its runs in {SAMPLE_SESSION}, to run in any project" in printed
     assert "shop/.env: left out" in printed
     assert "emerge connector-approve --connector shop" in printed
 
@@ -79,6 +79,7 @@ def test_a_home_elsewhere_is_only_read_and_west_gives_west(start_daemon, tmp_pat
         assert len(history.json()["transition_history"]) == 11
         check_that_only_sound_pipelines_serve(shop, report)
 
+    assert str(daemon.project) in daemon.http.get("/sessions").text
     again = import_legacy(daemon, old)
     assert (again["intents"]["already_here"], lines_about(again, TOTAL)[0]["state"]) == (
         35,
@@ -110,13 +111,16 @@ def test_our_own_home_loses_no_byte_and_runs_nothing_unapproved(new_daemon):
     (profile.parent / "mcp_servers.yaml").write_text("desk: {command: desk-mcp}\n")
     before = contents(daemon.home)
 
-    report = import_legacy(daemon.start(), daemon.home, "--project", ".")
+    report = import_legacy(daemon.start(), daemon.home)
 
     held = {line["name"] for line in report["files"] if line["outcome"] == "held"}
     assert held == {"watcher_profile.yaml", "mcp_servers.yaml", "cockpit/panel.html"}
     assert daemon.http.get("/api/components/shop/panel.html").status_code == 404
+    assert "Its runs are those of the project" in daemon.http.get(f"/intents/{TOTAL}").text
     with Agent(daemon) as agent:
-        check_that_only_sound_pipelines_serve(shop_of(agent), report)
+        shop = shop_of(agent)
+        check_that_only_sound_pipelines_serve(shop, report)
+        shop.decide("reject", "shop.write.pay")
     now, backups = contents(daemon.home), contents(daemon.home / "backup-0.3")
     assert [name for name in before if before[name] not in (now.get(name), backups.get(name))] == []
 
@@ -127,6 +131,7 @@ def test_our_own_home_loses_no_byte_and_runs_nothing_unapproved(new_daemon):
     ]
     assert (again["runs"]["added"], again["intents"]["added"]) == (0, 0)
     assert lines_about(again, "crm.read.report")[0]["state"] == "none"
+    assert lines_about(again, "shop.write.pay")[0]["state"] == "rejected"
     assert not ran.exists()
     assert daemon.cli("connector-approve", "--connector", "shop").returncode == 0
     wait_until(ran.exists)
