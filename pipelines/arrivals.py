@@ -12,7 +12,6 @@ from policy.signatures import Signature
 
 # Emerge 0.3 put this connector's name where it could not tell what a step of a span had done.
 _UNWRITTEN = "todo."
-_COPIED = "Emerge 0.3 copied it from one run. Check that none of that run's values is fixed in it."
 
 
 def inspect(signature: Signature, text: Text) -> Definition:
@@ -47,7 +46,7 @@ def receive(
         return found
     # A text that was once here, and has come back, is now offered by its sender.
     intent.versions.filter(digest=text.digest, place_key=ANYWHERE).update(origin=origin)
-    doubts = flaws.flaws_of(text) + ([_COPIED] if flaws.is_one_run_copy(definition) else [])
+    doubts = flaws.doubts_about(text, definition)
     candidate = versions.Candidate(text, origin, None, findings=[*remarks, *doubts])
     return versions.submit(intent, candidate, trusted=trusted and not doubts, actor=actor)
 

@@ -65,14 +65,9 @@ def _left_by_0_3(text: Text, definition: Definition) -> bool:
 
 def refuse_if_unsound(signature: Signature, text: Text) -> None:
     try:
-        definition = arrivals.inspect(signature, text)
+        arrivals.inspect(signature, text)
     except InvalidInputError as error:
         raise InvalidInputError(f"{error} Write it, or delete the files.") from None
-    if flaws.is_one_run_copy(definition):
-        raise InvalidInputError(
-            "Emerge 0.3 copied it from one run, with that run's values. `emerge import-legacy` "
-            "learns it afresh. If you have corrected it, take `synthesized` out of its YAML."
-        )
 
 
 def _take_up(signature: Signature, stem: str) -> str:
@@ -115,9 +110,7 @@ def _submit(signature: Signature, stem: str, text: Text) -> None:
     # Emerge 0.3 marked the stubs that it made from spans.
     if definition.metadata.get("span_approved") and (stubs := flaws.stubs_in(text)):
         raise InvalidInputError(f"{' '.join(stubs)} Write it, or delete the files.")
-    # A copy of one run is 0.3's work in any home, whoever put it there.
-    copied = "synthesized_at" in definition.metadata and flaws.is_one_run_copy(definition)
-    if legacy := not slot and (copied or _left_by_0_3(text, definition)):
+    if legacy := not slot and _left_by_0_3(text, definition):
         refuse_if_unsound(signature, text)
     intent = registry.register(signature, description=definition.description)
     if intent.composite:
@@ -128,7 +121,8 @@ def _submit(signature: Signature, stem: str, text: Text) -> None:
     edited = slot.version if slot else None
     place = edited.place if edited and edited.place_key and not definition.portable else None
     template = edited.template if edited else ""
-    candidate = versions.Candidate(text, origin, place, template, findings=flaws.flaws_of(text))
+    findings = flaws.doubts_about(text, definition)
+    candidate = versions.Candidate(text, origin, place, template, findings=findings)
     with versions.changing(intent):
         slot = slot or Slot(intent=intent, stem=stem)
         intent.versions.pending().filter(digest=slot.seen).update(state=VersionState.RETIRED)

@@ -9,6 +9,7 @@ from pipelines.definitions import Definition, Text
 from runners.kernel import scopes
 
 _ALWAYS_DEFINED = {*dir(builtins), "__file__", "__class__"}
+_COPIED = "Emerge 0.3 copied it from one run. Check that none of that run's values is fixed in it."
 
 
 def flaws_of(text: Text, *, defined: Collection[str] = ()) -> list[str]:
@@ -34,6 +35,11 @@ def stubs_in(text: Text) -> list[str]:
             for statement in function.body
         )
     ]
+
+
+def doubts_about(text: Text, definition: Definition) -> list[str]:
+    """What a person should know of a text that no gate has seen."""
+    return flaws_of(text) + ([_COPIED] if is_one_run_copy(definition) else [])
 
 
 def is_one_run_copy(definition: Definition) -> bool:

@@ -67,7 +67,7 @@ def _learn(intent: Intent, place: Place, after: Run | None) -> str:
     waiting = list(intent.versions.pending().filter(place_key__in=[place.key, ANYWHERE]))
     # What a person is about to review must not change under their eyes.
     if after and any(
-        v.origin == Origin.CRYSTALLIZED and (v.span_cases or _fits(v, sample_of(after)))
+        v.origin == Origin.CRYSTALLIZED and (v.span_cases or fits(v, sample_of(after)))
         for v in waiting
     ):
         return ""
@@ -150,48 +150,15 @@ def _code_lesson(
     pattern = crystallizer.generalise(
         target, [sample_of(run) for run in recent], earlier=[sample_of(run) for run in earlier]
     )
-    if serving and not after and all(_fits(serving, sample) for sample in pattern.samples):
+    if serving and not after and all(fits(serving, sample) for sample in pattern.samples):
         return None
     crystal = pattern.crystal(description=intent.description, shapes_after=after)
     findings = gate.check_crystallized(target, crystal, pattern.samples)
-    lesson = _candidate(crystal, place, findings, recent, earlier)
-    if serving and after and lesson.observed_change and crystal.template == serving.template:
+    changes = (run.change for run in recent if run.pk in crystal.cases and run.change)
+    change = next(changes, "")
+    if serving and after and change and crystal.template == serving.template:
         # The same code again would bring a suspended write back without a person.
         return None
-    return lesson
-
-
-def offer_from_imported(intent: Intent, place: Place, *, actor: str) -> Version:
-    """Crystallize a place's imported runs into a version that waits for a person."""
-    used = span_lessons.tools_of_recent_spans(intent.signature, ANYWHERE)
-    if span_lessons.do_more_than_code(used) and any("icc_exec" in tools for tools in used):
-        raise crystallizer.NoPipelineError("Its code was only a part of what its spans did.")
-    runs = intent.runs.imported().successful().filter(kind=RunKind.CODE, place_key=place.key)
-    newest = list(runs.order_by("-at", "-pk").values_list("pk", flat=True)[:RECENT])
-    recent = list(Run.objects.filter(pk__in=newest).order_by("-at", "-pk"))
-    pattern = crystallizer.generalise(intent.parsed, [sample_of(run) for run in recent])
-    decided = [VersionState.ACTIVE, VersionState.PENDING, VersionState.REJECTED]
-    for known in intent.versions.filter(place_key=place.key, state__in=decided).order_by("state"):
-        if known.template and all(_fits(known, sample) for sample in pattern.samples):
-            return known
-    crystal = pattern.crystal(description=intent.description)
-    findings = gate.check_crystallized(intent.parsed, crystal, pattern.samples)
-    lesson = _candidate(crystal, place, [FROM_0_3, *findings], recent, [])
-    family = crystallizer.family_of(pattern.samples[0], intent.parsed)
-    with versions.changing(intent):
-        # So that, once it is approved, one run with a new kind of value widens it.
-        Run.objects.filter(pk__in=crystal.cases).update(family=family)
-        return versions.submit(intent, lesson, trusted=False, actor=actor)
-
-
-def _candidate(
-    crystal: crystallizer.Crystal,
-    place: Place,
-    findings: list[str],
-    recent: list[Run],
-    earlier: list[Run],
-) -> versions.Candidate:
-    changes = (run.change for run in recent if run.pk in crystal.cases and run.change)
     return versions.Candidate(
         crystal.text,
         Origin.CRYSTALLIZED,
@@ -199,12 +166,12 @@ def _candidate(
         crystal.template,
         crystal.cases,
         findings,
-        next(changes, ""),
+        change,
         scripts.shared_by([run for run in [*recent, *earlier] if run.pk in crystal.cases]),
     )
 
 
-def _fits(version: Version, sample: crystallizer.Sample) -> bool:
+def fits(version: Version, sample: crystallizer.Sample) -> bool:
     args = crystallizer.fit(version.template, sample)
     return args is not None and not definition_of(version).parameters.problems(args)
 

@@ -125,6 +125,8 @@ def _judge(
             line.reason += f" It was approved and serves: `emerge rollback {signature}` ends that."
         elif known and known.origin == Origin.LEGACY:
             _forget(known)
+            if pair.in_place and not pair.path(".yaml").exists():
+                line.path = _Pair(home.backed_up_connectors(), pair.stem).shown
         return line
     if known is None and (intent := roll.intent_named(str(signature))):
         with versions.changing(intent):
@@ -134,7 +136,7 @@ def _judge(
 
 
 def _forget(version: Version) -> None:
-    """One that a start of an earlier release let through. Its hash must not approve it either."""
+    """One that the first start put up for approval. Its hash must not approve it either."""
     with versions.changing(version.intent):
         for slot in Slot.objects.filter(intent=version.intent, seen=version.digest):
             if f"/{files.PENDING}/" not in slot.stem:

@@ -7,8 +7,7 @@ from django.db.models import Count, Max
 from connectors.legacy import projects, runs
 from connectors.legacy.report import counted
 from pipelines import crystallizer, gate, learning, scripts, span_lessons, versions
-from pipelines.crystallizer import NoPipelineError, Pattern, Sample
-from pipelines.definitions import definition_of
+from pipelines.crystallizer import NoPipelineError, Pattern
 from pipelines.models import ANYWHERE, Origin, Run, RunKind, RunQuerySet, Version, VersionState
 from pipelines.recording import sample_of
 from policy.models import Intent
@@ -149,7 +148,7 @@ def _offer(
     waiting = intent.versions.pending().filter(place_key=key)
     offered: list[Version] = [*decided.order_by("state"), *waiting]
     for known in offered:
-        if known.template and all(_covers(known, sample) for sample in pattern.samples):
+        if known.template and all(learning.fits(known, sample) for sample in pattern.samples):
             return known
     crystal = pattern.crystal(description=intent.description)
     findings = gate.check_crystallized(intent.parsed, crystal, pattern.samples)
@@ -168,11 +167,6 @@ def _offer(
         # So that, once it is approved, one run with a new kind of value widens it.
         Run.objects.filter(pk__in=crystal.cases).update(family=family)
         return versions.submit(intent, candidate, trusted=False, actor=actor)
-
-
-def _covers(version: Version, sample: Sample) -> bool:
-    args = crystallizer.fit(version.template, sample)
-    return args is not None and not definition_of(version).parameters.problems(args)
 
 
 def _mostly_fit(pattern: Pattern, recent: list[Run]) -> bool:

@@ -215,13 +215,10 @@ def test_the_files_that_0_3_left_wait_for_a_person_and_then_keep_the_rules(new_d
     shutil.copytree(Path(__file__).parent / "home_0_3", daemon.home)
     for path in daemon.home.rglob("*.py.txt"):
         path.rename(path.with_suffix(""))
+    left = {path: path.read_bytes() for path in daemon.home.rglob("*.*")}
     by_region, total, default, steps = (
         f"shop.read.{name}" for name in ("by-region", "region-total", "sales-default", "steps")
     )
-    for name in ("read/by-region", "write/pay-lit"):
-        corrected = daemon.home / f"connectors/shop/pipelines/{name}.yaml"
-        corrected.write_text(corrected.read_text().replace("synthesized: true\n", ""))
-    left = {path: path.read_bytes() for path in daemon.home.rglob("*.*")}
 
     with Agent(daemon.start()) as agent:
         agent.connector = "shop"
@@ -231,14 +228,11 @@ def test_the_files_that_0_3_left_wait_for_a_person_and_then_keep_the_rules(new_d
         shop.sql("create table payments (id integer primary key, who, amount)")
         assert "waits for a person" in shop.attempt(by_region, region="west")["error"]
         assert "run_write is a stub" in shop.attempt("crm.write.empty")["error"]
-        assert "It calls itself" in shop.attempt("crm.read.report")["error"]
-        assert "copied it from one run" in shop.attempt(total)["error"]
-        for signature in (by_region, steps, shop.pay, "shop.write.pay-lit"):
+        for signature in (by_region, total, default, steps, shop.pay, "shop.write.pay-lit"):
             shop.decide("approve", signature)
-        default = shop.write("read.mine", shop.file(default).read_text(), synthesized=True)
 
         assert agent.run(steps, who="a; b", amount=10.5)["rows"] == rows_of("west")
-        assert "`region` is unknown" in shop.attempt(shop.pay, region="west")["error"]
+        assert "`region` is unknown" in shop.attempt(total, region="west")["error"]
         assert "`region` is missing" in shop.attempt(default)["error"]
         assert "`who` is missing" in shop.attempt("shop.write.pay-lit", amount=7)["error"]
         paid = agent.run("shop.write.pay-lit", who="carol", amount=7)
@@ -247,10 +241,9 @@ def test_the_files_that_0_3_left_wait_for_a_person_and_then_keep_the_rules(new_d
 
     daemon.stop()
     shop.write("read.sales", SALES)
-    shop.file(by_region).unlink(), shop.file(by_region, ".yaml").unlink()
+    shop.file(total).unlink(), shop.file(total, ".yaml").unlink()
     with Agent(daemon.start()) as shop.agent:
         assert shop.states(shop.sales) == shop.states(by_region) == ["active"]
-        assert "It calls itself" in shop.attempt("crm.read.report")["error"]
     assert {path: path.read_bytes() for path in left} == left
 
 

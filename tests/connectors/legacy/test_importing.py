@@ -1,7 +1,6 @@
 """Small homes, each with one difficulty, brought into the shared daemon."""
 
 import json
-import shutil
 
 import pytest
 
@@ -119,13 +118,6 @@ def test_the_connector_root_of_its_settings_comes_first(old, shop, bring, tmp_pa
     shop.decide("approve", shop.sales)
     assert shop.agent.run(shop.sales, region="west")["rows"] == rows_of("west")
     assert (shop.daemon.home / notes).read_text() == "team"
-
-
-def test_a_copy_of_one_run_that_is_put_in_place_by_hand_never_serves(old, shop):
-    old.copied(shop.sales)
-    shutil.copytree(old.path / "connectors", shop.daemon.home / "connectors", dirs_exist_ok=True)
-
-    assert "copied it from one run" in shop.attempt(shop.sales, region="west")["error"]
 
 
 def test_a_secret_in_the_runs_reaches_no_pipeline_and_no_report(old, shop, bring, tmp_path):

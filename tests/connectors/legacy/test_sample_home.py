@@ -111,7 +111,8 @@ def test_our_own_home_loses_no_byte_and_runs_nothing_unapproved(new_daemon):
     (profile.parent / "mcp_servers.yaml").write_text("desk: {command: desk-mcp}\n")
     before = contents(daemon.home)
 
-    report = import_legacy(daemon.start(), daemon.home)
+    assert "copied it from one run" in daemon.start().http.get(f"/intents/{TOTAL}").text
+    report = import_legacy(daemon, daemon.home)
 
     held = {line["name"] for line in report["files"] if line["outcome"] == "held"}
     assert held == {"watcher_profile.yaml", "mcp_servers.yaml", "cockpit/panel.html"}
