@@ -29,6 +29,9 @@ class Item:
     digest: str
     version_id: int | None = None
     place_key: str = ANYWHERE
+    origin: str = ""
+    team_warning: str = ""
+    findings: Sequence[str] = ()
 
     @property
     def key(self) -> str:
@@ -47,9 +50,17 @@ class FileTexts:
     size: int
 
 
+class Finding(BaseModel):
+    text: str
+    # The intents of whose versions it was said.
+    names: list[str]
+
+
 class Outcome(BaseModel):
     versions: list[str] = []
     files: list[str] = []
+    # About the versions that were approved.
+    findings: list[Finding] = []
     # Why some that were shown still wait.
     problems: list[str] = []
     # How many that were shown had been decided or replaced meanwhile.
@@ -62,7 +73,7 @@ def waiting(connector: str) -> list[Item]:
     """Held files first. A suspended version is never among them."""
     pending = Version.objects.pending().filter(intent__connector=connector)
     rows = pending.order_by("intent__signature", "pk").values_list(
-        "intent__signature", "digest", "pk", "place_key"
+        "intent__signature", "digest", "pk", "place_key", "origin", "team_warning", "findings"
     )
     return [
         *(Item(connector, file.name, file.digest) for file in held.waiting(connector)),
@@ -70,20 +81,35 @@ def waiting(connector: str) -> list[Item]:
     ]
 
 
+def findings_about(items: Sequence[Item]) -> list[Finding]:
+    """Each once. Teammates' warnings lead, and what is said of all comes last."""
+    names = defaultdict(list)
+    for item in items:
+        for text in filter(None, [item.team_warning, *item.findings]):
+            names[text].append(item.name)
+    warnings = {item.team_warning for item in items}
+    ranked = sorted(names, key=lambda text: (text not in warnings, len(names[text])))
+    return [Finding(text=text, names=names[text]) for text in ranked]
+
+
 def stamp_of(items: Sequence[Item]) -> str:
-    return hashlib.sha256(" ".join(item.key for item in items).encode()).hexdigest()[:32]
+    shown = [(item.key, item.team_warning) for item in items]
+    return hashlib.sha256(ascii(shown).encode()).hexdigest()[:32]
 
 
-def texts_of(item: Item) -> FileTexts:
+def texts_of(item: Item, *, exact: bool) -> FileTexts:
+    """Only who may approve it needs its exact text, secrets and all."""
     file, target = held.named(item.connector, item.name), folders.folder_of(item.connector)
     if file.digest != item.digest:
         raise ConflictError(f"{item.name} has just changed. Look again.")
     target /= item.name
     try:
-        old = _text(target.read_bytes()) if target.stat().st_size <= LARGEST else None
+        old = held.text_in(target.read_bytes()) if target.stat().st_size <= LARGEST else None
     except OSError:
         old = None
-    new = _text(file.data) if file.size <= LARGEST else None
+    new = held.text_in(file.data) if file.size <= LARGEST else None
+    if new and not exact:
+        new = redact(new)
     return FileTexts(new, old and redact(old), target.is_file(), file.size)
 
 
@@ -105,6 +131,7 @@ def approve_all(connector: str, shown: Collection[str], *, actor: str) -> Outcom
         gone=len(keys) - len(chosen),
         unseen=len(items) - len(chosen),
     )
+    approved = []
     for item in sorted(chosen, key=lambda item: (bool(item.version_id), item.name in _STARTERS)):
         if item.version_id and item.name in contested:
             continue
@@ -114,6 +141,8 @@ def approve_all(connector: str, shown: Collection[str], *, actor: str) -> Outcom
             outcome.problems.append(str(error))
         else:
             (outcome.versions if item.version_id else outcome.files).append(item.name)
+            approved.append(item)
+    outcome.findings = findings_about(approved)
     return outcome
 
 
@@ -144,10 +173,3 @@ def _decide(item: Item, *, approve: bool, actor: str) -> None:
             versions.approve(intent, place, version=item.digest, only_pending=True, actor=actor)
         else:
             versions.reject(intent, place, version=item.digest, actor=actor)
-
-
-def _text(data: bytes) -> str | None:
-    try:
-        return None if b"\0" in data else data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return None

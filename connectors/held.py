@@ -11,7 +11,7 @@ import stat
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from django.conf import settings
 
@@ -62,6 +62,24 @@ def passes_for_pipeline(name: str) -> bool:
     return among_them and parts[-1].endswith((*files.SUFFIXES, ".yml"))
 
 
+def has_wrong_shape(name: str) -> bool:
+    """Whether it is a file where Emerge needs a folder, or lies in what must be a file."""
+    parts = folded(name)
+    if parts in (["cockpit"], ["pipelines"], *(["pipelines", mode] for mode in Mode)):
+        return True
+    return len(parts) > 1 and (
+        parts[0] in map(str.casefold, _ONLY_READ)
+        or any(passes_for_pipeline("/".join(parts[:end])) for end in range(3, len(parts)))
+    )
+
+
+def text_in(data: bytes) -> str | None:
+    try:
+        return None if b"\0" in data else data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return None
+
+
 def path_of(connector: str, name: str) -> Path:
     return folders.folder_of(connector) / files.PENDING / name
 
@@ -82,6 +100,7 @@ def waiting(connector: str) -> list[Held]:
 
 
 def named(connector: str, name: str) -> Held:
+    name = PurePosixPath(name).as_posix()
     is_plain = name.isprintable() and not limits.escapes(name)
     if not (found := is_plain and _find(connector, name, str(path_of(connector, name)))):
         raise NotFoundError(f"{connector} has no file {name[:200]!r} that awaits approval.")
@@ -151,6 +170,8 @@ def _put_in_place(found: Held) -> None:
         )
     if passes_for_pipeline(real.relative_to(folder).as_posix()):
         raise ConflictError(f"{found.name} would serve as a pipeline with no review. Reject it.")
+    if has_wrong_shape(found.name):
+        raise ConflictError(f"{found.name} would block the connector's own files. Reject it.")
     set_aside(found.connector, found.name)
     folders.replace_file(target, data)
     if is_executable(path_of(found.connector, found.name)):

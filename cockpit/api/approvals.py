@@ -7,8 +7,8 @@ from ninja import Router
 from pydantic import BaseModel, Field
 
 from cockpit.api.conventions import Body, Success, actor_of
+from cockpit.people import person_of
 from connectors import approvals, folders, held
-from pipelines.models import Version
 
 router = Router(tags=["sharing"])
 
@@ -18,24 +18,27 @@ class WaitingEntry(BaseModel):
     kind: Literal["pipeline", "file"]
     name: str
     digest: str
-    origin: str = ""
-    team_warning: str = ""
+    origin: str
+    team_warning: str
+    findings: list[str]
 
     @classmethod
-    def of(cls, item: approvals.Item, origin: str = "", warning: str = "") -> "WaitingEntry":
+    def of(cls, item: approvals.Item) -> "WaitingEntry":
         return cls(
             key=item.key,
             kind="pipeline" if item.version_id else "file",
             name=item.name,
             digest=item.digest[:12],
-            origin=origin,
-            team_warning=warning,
+            origin=item.origin,
+            team_warning=item.team_warning,
+            findings=list(item.findings),
         )
 
 
 class Waiting(Success):
     connector: str
     waiting: list[WaitingEntry]
+    findings: list[approvals.Finding] = Field(description="Each warning and finding, once")
     stamp: str = Field(description="Changes whenever the list does")
 
 
@@ -67,10 +70,12 @@ def list_waiting(request: HttpRequest, connector: str) -> Waiting:
     """Its held files and pending versions."""
     connector = folders.existing(connector)
     items = approvals.waiting(connector)
-    pending = Version.objects.pending().filter(intent__connector=connector)
-    about = {pk: rest for pk, *rest in pending.values_list("pk", "origin", "team_warning")}
-    entries = [WaitingEntry.of(item, *about.get(item.version_id or 0, [])) for item in items]
-    return Waiting(connector=connector, waiting=entries, stamp=approvals.stamp_of(items))
+    return Waiting(
+        connector=connector,
+        waiting=[WaitingEntry.of(item) for item in items],
+        findings=approvals.findings_about(items),
+        stamp=approvals.stamp_of(items),
+    )
 
 
 @router.get("/connectors/{connector}/held", response=HeldFile)
@@ -78,7 +83,8 @@ def held_file(request: HttpRequest, connector: str, file: str) -> HeldFile:
     """One held file, with its text."""
     found = held.named(folders.existing(connector), file)
     item = approvals.Item(found.connector, found.name, found.digest)
-    texts, entry = approvals.texts_of(item), dict(WaitingEntry.of(item))
+    texts = approvals.texts_of(item, exact=person_of(request).may_change)
+    entry = dict(WaitingEntry.of(item))
     return HeldFile(**entry, text=texts.new, replaces=texts.replaces, size=texts.size)
 
 

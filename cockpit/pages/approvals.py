@@ -19,15 +19,17 @@ from django_htmx.http import HttpResponseClientRedirect, reswap
 from cockpit.api.conventions import actor_of
 from cockpit.decisions import text_of
 from cockpit.pages.frame import Context, change, done, fragment, screen
+from cockpit.people import person_of
 from connectors import approvals, folders, held, watching
 from connectors.approvals import Item
 from journal.errors import EmergeError
+from journal.redaction import redact
 from pipelines import mcp_servers
 from pipelines.definitions import definition_of, trigger_of
 from pipelines.models import Version
 from pipelines.yaml_text import LARGEST
 
-_PAGE_SIZE = 10
+_PAGE_SIZE, _MOST_FINDINGS = 10, 5
 _EXCERPT, _WHOLE = 4000, 16 * LARGEST
 # Comparing longer texts can take minutes.
 _LONGEST_COMPARED = 100_000
@@ -84,12 +86,16 @@ def section(request: HttpRequest, connector: str) -> dict[str, Any] | None:
     if not (items := approvals.waiting(connector)):
         return None
     page = Paginator(items, _PAGE_SIZE).get_page(request.GET.get("waiting"))
-    rows = _rows(list(page))
+    rows = _rows(list(page), exact=person_of(request).may_change)
+    findings = approvals.findings_about(items)
     return {
         "page": page,
         "rows": rows,
         "keys": " ".join(item.key for item in items),
         "unread": len(items) - sum(row.text is not None and not row.is_long for row in rows),
+        "findings": findings[:_MOST_FINDINGS],
+        "more_findings": len(findings[_MOST_FINDINGS:]),
+        "noted": sum(bool(item.findings or item.team_warning) for item in items),
         "excerpt": _EXCERPT,
         "whole": _WHOLE,
     }
@@ -98,7 +104,8 @@ def section(request: HttpRequest, connector: str) -> dict[str, Any] | None:
 @screen("cockpit/connector/held.html")
 def held_file(request: HttpRequest, name: str) -> Context:
     found = held.named(folders.existing(name), request.GET.get("file", ""))
-    row = _file_row(Item(found.connector, found.name, found.digest))
+    item = Item(found.connector, found.name, found.digest)
+    row = _file_row(item, exact=person_of(request).may_change)
     where = held.path_of(found.connector, found.name)
     return {"name": found.connector, "row": row, "path": where, "whole": _WHOLE}
 
@@ -145,7 +152,7 @@ def _starting_afresh(request: HttpRequest, message: str, status: int) -> HttpRes
     return reswap(fragment(request, template, {}, message=message, status=status), "none")
 
 
-def _rows(items: list[Item]) -> list[Row]:
+def _rows(items: list[Item], *, exact: bool) -> list[Row]:
     ids = [item.version_id for item in items if item.version_id]
     pending = Version.objects.select_related("intent").in_bulk(ids)
     intents = [version.intent_id for version in pending.values()]
@@ -154,7 +161,7 @@ def _rows(items: list[Item]) -> list[Row]:
     for item in items:
         if item.version_id is None:
             try:
-                rows.append(_file_row(item))
+                rows.append(_file_row(item, exact=exact))
             except EmergeError:
                 # It was decided or replaced just now, which draws the page again.
                 continue
@@ -166,12 +173,15 @@ def _rows(items: list[Item]) -> list[Row]:
                 and (not version.place_key or other.place_key in (version.place_key, ""))
             ]
             old = text_of(displaced[-1]) if displaced else None
-            rows.append(Row(item, text_of(version), old, version, displaced))
+            new = text_of(version)
+            if not exact:
+                new, old = redact(new), old and redact(old)
+            rows.append(Row(item, new, old, version, displaced))
     return rows
 
 
-def _file_row(item: Item) -> Row:
-    texts = approvals.texts_of(item)
+def _file_row(item: Item, *, exact: bool) -> Row:
+    texts = approvals.texts_of(item, exact=exact)
     return Row(item, texts.new, texts.old, file=texts)
 
 

@@ -15,13 +15,15 @@ from connectors.packages.archive import Member
 from connectors.packages.reports import ExportReport, Remark
 from journal import events
 from journal.errors import ConflictError, InvalidInputError
-from journal.redaction import lines_with_secrets, redact
+from journal.redaction import holds_secret, lines_with_secrets, redact
 from pipelines import arrivals, edits, files
 from pipelines.definitions import Text
 from pipelines.models import Slot, Version
 from policy.models import Intent
 
 _MOST_LINES = 10
+# Reading these does not show their secrets.
+_KEY_STORES = (".p12", ".pfx", ".jks", ".keystore", ".kdbx", ".ppk", ".keytab")
 
 
 @dataclass
@@ -80,7 +82,9 @@ def _walk(packing: _Packing, folder: Path, prefix: str) -> Iterator[tuple[str, P
         if path.name == files.PLACES and name.startswith("pipelines/"):
             # The database has these versions, and each is judged there.
             continue
-        if why := paths.why_it_stays(name):
+        if holds_secret(name):
+            packing.leave_out(redact(shown), "Its name holds a secret.")
+        elif why := paths.why_it_stays(name):
             packing.leave_out(shown, why)
         elif paths.is_litter(name):
             packing.leave_out(shown, "It is a cache.")
@@ -98,7 +102,9 @@ def _add_file(packing: _Packing, name: str, path: Path) -> None:
     data = path.read_bytes()
     # Windows PowerShell redirects output to UTF-16.
     is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    if secret := _secret_in(name, data.decode("utf-16" if is_wide else "utf-8-sig", "replace")):
+    if name.lower().endswith(_KEY_STORES):
+        packing.leave_out(name, "It is a store of keys or passwords.")
+    elif secret := _secret_in(name, data.decode("utf-16" if is_wide else "utf-8-sig", "replace")):
         packing.leave_out(name, secret)
     elif rival := packing.taken.add(name):
         packing.leave_out(name, f"On macOS or Windows it would take the place of {rival}.")

@@ -2,6 +2,7 @@
 
 import codecs
 import hashlib
+import re
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
@@ -26,6 +27,9 @@ _KNOWN = {
     VersionState.PENDING: "This very text waits for approval already.",
     VersionState.REJECTED: "This very text was turned down here, and stays so.",
 }
+_COPIED = "Emerge 0.3 copied it from one run. Check that none of that run's values is fixed in it."
+# Making a composite visits every run in it, at any depth, while the database is locked.
+_MOST_RUNS = 100
 
 
 @dataclass
@@ -56,6 +60,8 @@ def plan_for(data: bytes) -> Plan:
     for name, member in sorted(package.files.items()):
         if why := paths.why_it_stays(name):
             plan.leave_out(name, why)
+        elif held.has_wrong_shape(name):
+            plan.leave_out(name, "It would block the connector's own files.")
         elif held.passes_for_pipeline(name):
             suffix = PurePosixPath(name).suffix
             pairs[name.removesuffix(suffix)][suffix] = member.data
@@ -85,7 +91,7 @@ def destination(connector: str, name: str) -> Path:
 def _add_file(plan: Plan, name: str, member: Member) -> None:
     connector, data = plan.package.connector, _cleaned(name, member.data)
     is_held = held.needs_approval(name)
-    if not is_held and (len(data) > LARGEST or _decoded(data) is None):
+    if not is_held and (len(data) > LARGEST or held.text_in(data) is None):
         plan.leave_out(name, "It is not UTF-8 text of at most 1 MiB.")
         return
     in_use = _contents(folders.folder_of(connector) / name)
@@ -115,12 +121,13 @@ def _add_pipeline(plan: Plan, stem: str, pair: dict[str, bytes]) -> None:
     if not placed or not pair.keys() <= set(files.SUFFIXES):
         raise InvalidInputError("Its folders and name must be in lower case.")
     signature = edits.signature_of(f"{connector}/{stem}")
-    source, metadata = (_decoded(pair.get(suffix, b"")) for suffix in files.SUFFIXES)
+    source, metadata = (held.text_in(pair.get(suffix, b"")) for suffix in files.SUFFIXES)
     if source is None or metadata is None:
         raise InvalidInputError("It is not UTF-8 text. Save it as UTF-8.")
     text = required_keys.removed(signature, Text.sent(source, metadata))
     definition = arrivals.inspect(signature, text)
     arrival = Arrival(name=str(signature), kind="pipeline", outcome="pending")
+    arrival.findings = flaws.flaws_of(text) + [_COPIED] * flaws.is_one_run_copy(definition)
     plan.report.arrivals.append(arrival)
     here: list[tuple[str, str, str]] = []
     if plan.report.exists:
@@ -140,7 +147,7 @@ def _add_pipeline(plan: Plan, stem: str, pair: dict[str, bytes]) -> None:
             remarks.append(f"Version {digest[:12]} stays active until you approve this one.")
         elif state == VersionState.PENDING and origin == Origin.PACKAGE:
             remarks.append(f"It waits in place of version {digest[:12]}.")
-    arrival.detail = " ".join([*remarks, *flaws.flaws_of(text)])
+    arrival.detail = " ".join(remarks)
 
 
 def _add_composites(plan: Plan) -> None:
@@ -152,7 +159,7 @@ def _add_composites(plan: Plan) -> None:
     arriving = {str(signature) for signature in plan.pipelines}
     active = Version.objects.active().filter(intent__connector=plan.package.connector)
     idle = arriving - set(active.values_list("intent__signature", flat=True))
-    taken = {*here, *arriving}
+    taken, runs = {*here, *arriving}, dict[str, int]()
     while ready := [
         name
         for name, children in wanted.items()
@@ -160,6 +167,10 @@ def _add_composites(plan: Plan) -> None:
     ]:
         for name in ready:
             children = wanted.pop(name)
+            runs[name] = sum(runs.get(child, 1) for child in children)
+            if runs[name] > _MOST_RUNS:
+                plan.leave_out(name, f"It runs more than {_MOST_RUNS} pipelines in all.")
+                continue
             plan.composites[Signature.parse(name)] = [*map(Signature.parse, children)]
             idle.add(name)
             detail = f"It runs {', '.join(children)}, once those are approved."
@@ -205,13 +216,6 @@ def _contents(path: Path) -> bytes | None:
 
 
 def _cleaned(name: str, data: bytes) -> bytes:
-    if name.lower().endswith(_PLAIN_TEXT) and _decoded(data) is not None:
-        return data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+    if name.lower().endswith(_PLAIN_TEXT) and held.text_in(data) is not None:
+        return re.sub(rb"\r\n(?<!\r\r\n)", b"\n", data.removeprefix(codecs.BOM_UTF8))
     return data
-
-
-def _decoded(data: bytes) -> str | None:
-    try:
-        return None if b"\0" in data else data.decode()
-    except UnicodeDecodeError:
-        return None

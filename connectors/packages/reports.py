@@ -17,6 +17,8 @@ class Arrival(BaseModel):
     # `pending` and `held` wait for approval. `added` and `replaced` take effect at once.
     outcome: Literal["pending", "held", "added", "replaced", "unchanged"]
     detail: str = ""
+    # What reading a pipeline finds doubtful.
+    findings: list[str] = []
 
 
 class ImportReport(BaseModel):

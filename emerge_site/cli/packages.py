@@ -1,13 +1,15 @@
 """The commands that export and import a connector, and approve what has arrived in one."""
 
+import contextlib
 import os
+import zipfile
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 import click
 
-from emerge_site.cli.client import DaemonClient
+from emerge_site.cli.client import DaemonClient, current_folder
 from emerge_site.cli.printing import json_option, say, say_json, say_table, say_text
 from journal.errors import ConflictError, EmergeError
 
@@ -25,13 +27,12 @@ _GROUPS = [
 
 @click.command("connector-export")
 @_connector_option
-@click.option("--out", required=True, type=_FILE, help="The zip to write.")
+@click.option("--out", required=True, type=_FILE, help="A new file, or a package to replace.")
 @json_option
 def export_connector(connector: str, out: Path, as_json: bool) -> None:
     """Pack a connector into a zip, without its dotfiles and secrets."""
-    out = out.expanduser().absolute()
-    if not out.parent.is_dir():
-        raise EmergeError(f"There is no folder {out.parent}.")
+    out = current_folder() / _expanded(out)
+    _check_it_is_free(out)
     client = DaemonClient.find()
     reply = client.post("/api/packages/export", {"connector": connector}, timeout=None)
     _save(out, client.download(reply.pop("download")))
@@ -54,7 +55,7 @@ def import_connector(pkg: Path, overwrite: bool, preview: bool, expect: str, as_
     """Import a package, all or nothing. Whatever could run waits for approval."""
     client = DaemonClient.find()
     try:
-        file = pkg.expanduser().open("rb")
+        file = _expanded(pkg).open("rb")
     except OSError as error:
         raise EmergeError(f"{pkg} cannot be read: {error.strerror}.") from None
     with file:
@@ -73,7 +74,7 @@ def import_connector(pkg: Path, overwrite: bool, preview: bool, expect: str, as_
         say(f"To import exactly this, in place of --preview give:{flag} --expect {reply['stamp']}")
     elif any(each["outcome"] in ("pending", "held") for each in arrivals):
         say(f"Read what waits at {client.address.url}/connectors/{name}#waiting")
-        say(f"To approve all of it: emerge connector-approve --connector {name}")
+        say(f"Once you have, to approve it all: emerge connector-approve --connector {name}")
 
 
 @click.command("connector-approve")
@@ -116,9 +117,10 @@ def _say_waiting(shown: dict[str, Any]) -> None:
         not_text = f"Its {shown['size']:,} bytes cannot be shown as text."
         say_text(not_text if shown["text"] is None else shown["text"])
     elif shown["waiting"]:
-        fields = ("kind", "name", "digest", "origin", "team_warning")
+        fields = ("kind", "name", "digest", "origin")
         rows = [[each[field] for field in fields] for each in shown["waiting"]]
-        say_table(["KIND", "NAME", "HASH", "FROM", "WARNING"], rows)
+        say_table(["KIND", "NAME", "HASH", "FROM"], rows)
+        _say_findings("Findings", shown["findings"])
     else:
         say(f"Nothing waits for approval in {shown['connector']}.")
         return
@@ -130,6 +132,9 @@ def _say_approved(reply: dict[str, Any], as_json: bool) -> None:
         say_json(reply)
     elif names := [*reply["files"], *reply["versions"]]:
         _say_list("Approved", [{"name": name} for name in names])
+        _say_findings(
+            "Findings about them (`emerge rollback INTENT` undoes one)", reply["findings"]
+        )
     elif not reply["problems"]:
         say("Nothing was waiting for approval.")
     if reply["unseen"] and not as_json:
@@ -138,30 +143,63 @@ def _say_approved(reply: dict[str, Any], as_json: bool) -> None:
         raise EmergeError(" ".join(["Some still wait.", *reply["problems"]]))
 
 
-def _say_list(title: str, entries: list[dict[str, str]]) -> None:
+def _say_findings(title: str, findings: list[dict[str, Any]]) -> None:
+    _say_list(title, [{"name": ", ".join(each["names"]), "why": each["text"]} for each in findings])
+
+
+def _say_list(title: str, entries: list[dict[str, Any]]) -> None:
     if entries:
         say(f"{title} ({len(entries):,}):")
     for entry in entries:
         remark = entry.get("why") or entry.get("detail")
         say(f"  {entry['name']}: {remark}" if remark else f"  {entry['name']}")
+        for finding in entry.get("findings", ()):
+            say(f"    {finding}")
 
 
 def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+def _expanded(path: Path) -> Path:
+    try:
+        return path.expanduser()
+    except RuntimeError:
+        # As in a shell, `~name` is a plain name where there is no such user.
+        return path
+
+
+def _check_it_is_free(path: Path) -> None:
+    try:
+        if not path.parent.is_dir():
+            raise EmergeError(f"There is no folder {path.parent}.")
+        if path.exists() and not (path.is_file() and _is_replaceable(path)):
+            raise EmergeError(f"{path} is there already, and is no package. Give another --out.")
+    except OSError as error:
+        raise EmergeError(f"{path} cannot be written: {error.strerror}.") from None
+
+
+def _is_replaceable(path: Path) -> bool:
+    """Whether it is an earlier package, or empty, as mktemp leaves it."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            names = archive.namelist()
+    except (zipfile.BadZipFile, ValueError, NotImplementedError):
+        return path.stat().st_size == 0
+    return "manifest.json" in names and any(name.startswith("connectors/") for name in names)
+
+
 def _save(path: Path, data: bytes) -> None:
     """An earlier file of that name stays whole until the new one is."""
     draft = path.with_name(f".{os.urandom(4).hex()}.part")
     try:
-        if path.exists() and not path.is_file():
-            raise EmergeError(f"{path} is no plain file. Give --out another name.")
         draft.write_bytes(data)
         draft.replace(path)
     except OSError as error:
         raise EmergeError(f"{path} cannot be written: {error.strerror}.") from None
     finally:
-        draft.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            draft.unlink()
 
 
 COMMANDS: list[click.Command] = [export_connector, import_connector, approve_connector]

@@ -7,6 +7,8 @@ from playwright.sync_api import expect
 from tests.agent import Agent
 from tests.cockpit.browsing import check_it_suits_everyone, sign_in, visit
 from tests.cockpit.seeding import seed
+from tests.conftest import require
+from tests.connectors.hub.team import Mate, Remote
 from tests.pipelines.shop import PAY, QUERY, TAUGHT, Shop
 
 
@@ -102,3 +104,34 @@ def test_an_address_that_is_wrong_says_how(daemon):
         f"/intents/versions/{10**30}": 404,
     }.items():
         assert daemon.http.get(path).status_code == status, path
+
+
+def test_a_hub_conflict_and_a_failing_hub_need_you_until_they_are_mended(
+    page, complaints, start_daemon, tmp_path
+):
+    require("git")
+    daemon, remote = start_daemon(), Remote(tmp_path / "remote")
+    ann = Mate(daemon, "Ann", remote, "shop")
+    ann.notes = "Ours\n"
+    ann.join()
+    ann.sync()
+    with ann.offline():
+        remote.put({"shop/NOTES.md": "Theirs\n"})
+        ann.notes = "Ours, edited\n"
+        sign_in(page, daemon)
+        needs = page.get_by_role("region", name="Needs you")
+        failing = needs.locator("li", has_text="Hub cannot sync")
+        expect(failing.get_by_role("link", name="Look")).to_have_attribute("href", "/hub")
+
+    conflict = ann.conflict()
+    expect(failing).to_have_count(0)
+    row = needs.locator("li", has_text="Hub conflict")
+    expect(row).to_contain_text("NOTES.md")
+    expect(row.get_by_role("link", name="Resolve")).to_have_attribute(
+        "href", f"/hub/conflicts/{conflict['conflict_id']}"
+    )
+    expect(page).to_have_title("(1) Overview · Emerge")
+
+    ann.resolve("theirs", conflict)
+    expect(row).to_have_count(0)
+    assert complaints == []

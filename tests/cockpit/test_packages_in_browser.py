@@ -29,6 +29,8 @@ def test_a_package_is_previewed_imported_approved_and_exported(page, complaints,
     page.get_by_role("link", name="Import or export").click()
     preview(page, SAMPLE)
     expect(page.locator("#import-report")).to_contain_text(".envIt is a dotfile")
+    copied = "Emerge 0.3 copied it from one run"
+    expect(page.locator(".contents > div", has_text=copied).nth(1)).to_contain_text("region-total")
     check_it_suits_everyone(page)
     assert not shop.folder.exists()
 
@@ -38,11 +40,13 @@ def test_a_package_is_previewed_imported_approved_and_exported(page, complaints,
     page.locator("#held-shop").get_by_role("link", name="Review").click()
     panel = page.locator("#waiting li", has_text="cockpit/panel.html")
     expect(panel).to_contain_text("<button>hi</button>")
+    expect(page.locator("#findings")).to_contain_text(f"shop.read.young: {copied}")
     expect(page.locator("iframe")).to_have_count(0)
     check_it_suits_everyone(page)
     panel.get_by_role("button", name="Reject").click()
     expect(panel).to_have_count(0)
     page.get_by_role("button", name="Approve all").click()
+    expect(page.get_by_role("dialog")).to_contain_text(copied)
     confirm(page, "Approve all")
     expect(page.locator("#toasts")).to_contain_text("Approved 10 pipelines and 2 files.")
     expect(page.locator("#waiting")).to_have_count(0)

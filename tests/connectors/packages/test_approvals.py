@@ -1,4 +1,7 @@
-from tests.connectors.packages.zips import read
+from contextlib import closing
+
+from tests.connectors.packages.zips import SECRET, read
+from tests.emerge_site.people import Visitor, new_user
 
 
 def test_only_what_was_shown_is_approved(connector):
@@ -58,7 +61,7 @@ def test_the_command_shows_approves_and_rejects_one_file(daemon, connector):
     assert shown.stdout == "echo good\n"
     assert decide("--file", "good.sh", "--expect", shown.stderr.split()[-1]).returncode == 0
     assert "has changed" in decide("--expect", stale).stderr
-    assert "set aside" in decide("--file", "bad.sh", "--reject").stdout
+    assert "set aside" in decide("--file", "./bad.sh", "--reject").stdout
     assert "no file" in decide("--file", "../good.sh").stderr
 
     assert {path.name for path in connector.folder.iterdir()} == {"good.sh", "_set_aside"}
@@ -80,3 +83,30 @@ def test_many_versions_make_a_light_page_and_one_approval(daemon, connector):
     assert len(daemon.http.get(f"/connectors/{connector.name}").content) < 40_000
     assert len(connector.approve()["versions"]) == 100
     assert connector.waiting() == {}
+
+
+def test_a_pipeline_copied_from_one_run_is_named_at_every_step(daemon, connector, tmp_path):
+    copied = read("total", "east") | {"pipelines/read/total.yaml": "synthesized: true\n"}
+    (tmp_path / "a.zip").write_bytes(connector.package(read("plain", 1) | copied))
+    importing = ("connector-import", "--pkg", "a.zip")
+    approving = ("connector-approve", "--connector", connector.name)
+
+    printed = [daemon.cli(*importing, *more, cwd=tmp_path).stdout for more in (["--preview"], [])]
+    [finding] = daemon.http.get(f"{connector.route}/waiting").json()["findings"]
+    printed += [daemon.cli(*approving, *more).stdout for more in (["--preview"], [])]
+
+    assert finding["names"] == [f"{connector.name}.read.total"]
+    assert "copied it from one run" in finding["text"]
+    assert [text.count(finding["text"]) for text in printed] == [1, 1, 1, 1]
+
+
+def test_a_viewer_is_shown_no_secret_in_what_waits(daemon, connector):
+    connector.receive({"tool.sh": f"echo {SECRET}", **read("a", SECRET)})
+    page = f"/connectors/{connector.name}"
+    viewer = Visitor(daemon).sign_in(new_user(daemon, staff=False))
+
+    with closing(viewer):
+        for path in (page, f"{page}/held?file=tool.sh", f"/api{page}/held?file=./tool.sh"):
+            assert SECRET in daemon.http.get(path).text
+            seen = viewer.get(path).text
+            assert "REDACTED" in seen and SECRET not in seen

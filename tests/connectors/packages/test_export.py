@@ -17,6 +17,8 @@ def test_secrets_and_what_is_local_stay_behind_and_are_named(daemon, connector, 
         "lib/__pycache__/x.pyc": "",
         "lib/keys.txt": f"one\ntwo\n{SECRET}\n",
         "wide.txt": SECRET.encode("utf-16"),
+        "client.P12": b"\x30\x82\xff",
+        f"{SECRET}.txt": "",
         "pipelines/read/broken.yaml": "steps: [",
     }
     connector.write({"NOTES.md": "Hello", **private, **read("leaky", SECRET), **read("good", 1)})
@@ -101,3 +103,24 @@ def test_a_failed_export_says_why_and_writes_nothing(daemon, connector, tmp_path
         failed = daemon.cli("connector-export", "--connector", name, "--out", tmp_path / "a.zip")
         assert (failed.returncode, cause in failed.stderr) == (1, True)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_out_replaces_an_earlier_package_and_no_other_file(daemon, connector, tmp_path):
+    connector.write({"NOTES.md": "Hello"})
+    (tmp_path / "thesis.zip").write_text("precious")
+
+    def export(out):
+        return daemon.cli(
+            "connector-export", "--connector", connector.name, "--out", out, cwd=tmp_path
+        )
+
+    assert [export("a.zip").returncode for _ in range(2)] == [0, 0]
+    for out, cause in {
+        "thesis.zip": "is no package",
+        "~no-such-user/a.zip": "no folder",
+        "n" * 300: "cannot be written",
+    }.items():
+        [line] = export(out).stderr.splitlines()
+        assert cause in line
+    assert (tmp_path / "thesis.zip").read_text() == "precious"
+    assert {path.name for path in tmp_path.iterdir()} == {"a.zip", "thesis.zip"}

@@ -1,4 +1,5 @@
 import codecs
+import itertools
 import json
 import os
 import sqlite3
@@ -239,3 +240,41 @@ def test_only_a_package_with_the_token_may_pass_the_request_limit(daemon, connec
     for route in ("/api/packages/import", "/packages/preview?upload.1.forged"):
         stranger = daemon.http.post(route, content=data, headers={"Authorization": "Bearer no"})
         assert stranger.status_code == 413
+
+
+def test_a_file_that_would_block_the_connectors_own_is_left_out(connector):
+    blocking = dict.fromkeys(
+        ["cockpit", "NOTES.md/x", "pipelines/write", "pipelines/read/a.py/x"], ""
+    )
+
+    assert reasons(connector.receive(blocking | {"a.sh": ""})).keys() == blocking.keys()
+    connector.write({"_pending/pipelines": ""})
+    assert "would block" in connector.approve()["problems"][0]
+
+
+def test_composites_that_double_at_each_level_do_not_lock_the_daemon(connector):
+    names = [f"{connector.name}.read.a", *(f"{connector.name}.workflow.w{n}" for n in range(40))]
+    intents = {name: {"composed_from": [child] * 2} for child, name in itertools.pairwise(names)}
+
+    report = connector.receive(read("a", 1), intents)
+
+    assert "more than 100 pipelines" in reasons(report)[names[7]]
+    assert connector.intents().keys() == set(names[:7])
+
+
+def test_importing_again_changes_nothing_whatever_the_line_ends(connector):
+    files = {"NOTES.md": "a\r\r\nb\r\nc\r"}
+    connector.receive(files)
+
+    assert outcomes(connector.receive(files)) == {"NOTES.md": "unchanged"}
+
+
+@pytest.mark.parametrize("folder", ["pipelines/read", "pipelines/read/_pending"])
+def test_an_unfinished_edit_outlives_an_import_and_its_approval(connector, folder):
+    connector.write(read("a", 1, folder) | {f"{folder}/a.py": "def run_read(: # unfinished"})
+
+    connector.receive(read("a", "theirs"))
+    connector.approve()
+
+    assert connector.answer("a") == "theirs"
+    assert b"def run_read(: # unfinished" in connector.on_disk().values()
