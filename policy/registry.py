@@ -312,4 +312,9 @@ def _follow_children(composite: Intent, actor: str) -> None:
 
 
 def _reaches(start: Intent, target: Intent) -> bool:
-    return start == target or any(_reaches(child, target) for child in start.children())
+    seen, waiting = {start}, [start]
+    while waiting:
+        new = set(waiting.pop().children()) - seen
+        seen |= new
+        waiting += new
+    return target in seen

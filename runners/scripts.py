@@ -7,6 +7,8 @@ from django.conf import settings
 
 from journal.errors import InvalidInputError, NotFoundError
 
+_UNAPPROVED = {"_pending", "_set_aside"}
+
 
 def read_script(reference: str, project: Path) -> tuple[Path, str]:
     """The path and text of a script under an allowed root. Links are followed first."""
@@ -21,6 +23,11 @@ def read_script(reference: str, project: Path) -> tuple[Path, str]:
             raise InvalidInputError(
                 f"script_ref {path} is outside the allowed roots ({', '.join(map(str, roots))}). "
                 "Move it there, or add its folder to EMERGE_SCRIPT_ROOTS."
+            )
+        connectors = settings.EMERGE_CONNECTOR_ROOT.resolve()
+        if path.is_relative_to(connectors) and _UNAPPROVED & {*path.relative_to(connectors).parts}:
+            raise InvalidInputError(
+                f"script_ref {path} awaits a person's approval or was set aside, so it did not run."
             )
         if not path.is_file():
             raise NotFoundError(f"script_ref {path} is not a file. Check the path.")

@@ -27,8 +27,7 @@ _KNOWN = {
     VersionState.PENDING: "This very text waits for approval already.",
     VersionState.REJECTED: "This very text was turned down here, and stays so.",
 }
-_COPIED = "Emerge 0.3 copied it from one run. Check that none of that run's values is fixed in it."
-# Making a composite visits every run in it, at any depth, while the database is locked.
+# Making a composite takes queries for each child, while the database is locked.
 _MOST_RUNS = 100
 
 
@@ -127,7 +126,7 @@ def _add_pipeline(plan: Plan, stem: str, pair: dict[str, bytes]) -> None:
     text = required_keys.removed(signature, Text.sent(source, metadata))
     definition = arrivals.inspect(signature, text)
     arrival = Arrival(name=str(signature), kind="pipeline", outcome="pending")
-    arrival.findings = flaws.flaws_of(text) + [_COPIED] * flaws.is_one_run_copy(definition)
+    arrival.findings = flaws.doubts_about(text, definition)
     plan.report.arrivals.append(arrival)
     here: list[tuple[str, str, str]] = []
     if plan.report.exists:

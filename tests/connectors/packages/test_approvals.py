@@ -1,5 +1,6 @@
 from contextlib import closing
 
+from tests.agent import Agent
 from tests.connectors.packages.zips import SECRET, read
 from tests.emerge_site.people import Visitor, new_user
 
@@ -98,6 +99,19 @@ def test_a_pipeline_copied_from_one_run_is_named_at_every_step(daemon, connector
     assert finding["names"] == [f"{connector.name}.read.total"]
     assert "copied it from one run" in finding["text"]
     assert [text.count(finding["text"]) for text in printed] == [1, 1, 1, 1]
+
+
+def test_a_held_script_runs_only_once_it_is_approved(daemon, connector):
+    connector.receive({"tool.py": "__result = 7"})
+    folder = daemon.home / "connectors" / connector.name
+
+    with Agent(daemon) as agent:
+        refused = agent.fails("icc_exec", script_ref=str(folder / "_pending/tool.py"))
+        connector.approve()
+        ran = agent.call("icc_exec", script_ref=str(folder / "tool.py"))
+
+    assert "awaits a person's approval" in refused["error"]
+    assert ran["result"] == 7
 
 
 def test_a_viewer_is_shown_no_secret_in_what_waits(daemon, connector):
