@@ -4,7 +4,7 @@ import math
 import time
 
 _ACTIVE_FOR_S = 120.0
-_CALL_S, _LONGEST_PAUSE_S = 0.03, 0.1
+_CALL_S, _LONGEST_PAUSE_S = 0.05, 0.1
 _last_call = -math.inf
 
 

@@ -52,13 +52,12 @@ def _of_notes(connector: str) -> tuple[int, int] | None:
 
 
 def _of_folder(folder: str) -> int:
+    """This is half of an idle sync's time, and a name is looked up faster than a path."""
     try:
-        with os.scandir(folder) as entries:
-            return sum(
-                _of_folder(entry.path)
-                if entry.is_dir(follow_symlinks=False)
-                else entry.stat(follow_symlinks=False).st_ctime_ns
-                for entry in entries
-            )
+        return sum(
+            os.lstat(name, dir_fd=opened).st_ctime_ns
+            for _, _, names, opened in os.fwalk(f"{folder}/")
+            for name in names
+        )
     except OSError:
         return 0

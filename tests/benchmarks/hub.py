@@ -14,7 +14,7 @@ from tests.benchmarks.calls import Caller
 from tests.connectors.hub.team import BRANCH, Mate, Remote, git, pipeline
 from tests.daemon import Daemon
 
-PIPELINES = 1000
+PIPELINES, BETWEEN_CALLS_S = 1000, 0.2
 MOST_FETCHES, MOST_SLOWDOWN = 3, 2
 
 
@@ -34,7 +34,7 @@ def hub_checks(rounds):
         caller = stack.enter_context(closing(Caller(mate.daemon)))
         caller.teach()
         mate.daemon.http.timeout = None
-        times = {"A call, alone": [caller.bridged() for _ in range(rounds)]}
+        times = {"A call, alone": [_paced(caller) for _ in range(rounds)]}
 
         started = time.perf_counter()
         mate.join(auto_approve=True)
@@ -42,7 +42,7 @@ def hub_checks(rounds):
         first = time.perf_counter() - started
         assert mate.answer(f"p{PIPELINES - 1}") == PIPELINES - 1
 
-        remote.hook("pre-receive", "sleep 2")
+        remote.hook("pre-receive", "sleep 5")
         mate.notes = "Notes.\n"
         times["A call, during a slow push"] = _calls_during(mate.sync, caller)
 
@@ -67,9 +67,14 @@ def _calls_during(work, caller):
     with ThreadPoolExecutor() as pool:
         running, times = pool.submit(work), []
         while not running.done():
-            times.append(caller.bridged())
+            times.append(_paced(caller))
         running.result()
     return times
+
+
+def _paced(caller):
+    time.sleep(BETWEEN_CALLS_S)
+    return caller.bridged()
 
 
 def _timed(work):
