@@ -63,8 +63,8 @@ class Changed(Success):
 
 class Deleted(Success):
     key: str
-    # Whether the next sync takes its pipeline off the hub.
-    leaves_the_hub: bool
+    # Only there if the next sync takes its pipeline off the hub.
+    leaves_the_hub: bool | None
 
 
 @router.get("/policy", response=Policy)
@@ -122,10 +122,10 @@ def dismiss_demotion(request: HttpRequest, given: Keyed) -> Success:
     return Success()
 
 
-@router.post("/control-plane/policy/delete", response=Deleted)
+@router.post("/control-plane/policy/delete", response=Deleted, exclude_none=True)
 def delete_intent(request: HttpRequest, given: Keyed) -> Deleted:
     """Forget an intent and its versions. Its files are set aside."""
     intent = intent_named(given.key)
     shared = is_on_the_hub(intent.parsed)
     versions.delete_intent(intent, actor=actor_of(request))
-    return Deleted(key=intent.signature, leaves_the_hub=shared)
+    return Deleted(key=intent.signature, leaves_the_hub=shared or None)

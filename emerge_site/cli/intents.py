@@ -66,7 +66,7 @@ def delete_intent(key: str, as_json: bool) -> None:
         say_json(reply)
     else:
         say(f"{reply['key']} is deleted.")
-        if reply["leaves_the_hub"]:
+        if reply.get("leaves_the_hub"):
             say("It is taken off the hub too. Teammates who use it are asked whether to keep it.")
 
 

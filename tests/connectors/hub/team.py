@@ -155,6 +155,8 @@ class Mate:
         return f"{self.connector}.read.{name}"
 
     def write(self, answer, name="sales", *, stable=True):
+        # Or a sync could take the new .py with the old .yaml for a version of its own.
+        (self.folder / f"pipelines/read/{name}.yaml").unlink(missing_ok=True)
         for suffix, text in pipeline(self.signature(name), answer).items():
             self.save(f"pipelines/read/{name}{suffix}", text)
         self.set_stage("stable" if stable else "explore", name)

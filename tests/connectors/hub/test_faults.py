@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from tests.connectors.hub.team import BRANCH, Mate, git, pipeline, sharing
-from tests.connectors.hub.test_notes import NOTES
+from tests.connectors.hub.test_notes import NOTES, edit_apart
 from tests.daemon import wait_until
 
 
@@ -111,7 +111,7 @@ def _is_alive(process):
 
 
 def test_a_hanging_remote_holds_up_no_call_and_is_given_up_on(remote, start_daemon, tmp_path):
-    carol = Mate(start_daemon(EMERGE_HUB_TIMEOUT_S=5), "C", remote, "shop")
+    carol = Mate(start_daemon(EMERGE_HUB_TIMEOUT_S=10), "C", remote, "shop")
     carol.join(), carol.sync()
     reached = stalling(remote, "pre-receive", tmp_path)
     carol.write("first")
@@ -121,7 +121,7 @@ def test_a_hanging_remote_holds_up_no_call_and_is_given_up_on(remote, start_daem
     assert carol.answer() == "first"
     assert _is_alive(stalled)
 
-    assert "did not finish in 5 s" in wait_until(lambda: carol.status()["last_error"])
+    assert "did not finish in 10 s" in wait_until(lambda: carol.status()["last_error"])
     wait_until(lambda: not _is_alive(stalled))
 
 
@@ -243,18 +243,17 @@ def test_a_hub_past_the_limits_is_refused_whole(team, remote, size, width, depth
 def test_the_users_own_git_settings_and_repositories_do_no_harm(team, remote, new_daemon):
     alice, _ = team
     daemon = new_daemon()
+    carol = Mate(daemon, "C", remote, alice.connector)
     git(daemon.folder, "init", "-q")
     (daemon.user_home / ".gitconfig").write_text(
         "[safe]\nbareRepository = explicit\n[core]\nautocrlf = true\n[commit]\ngpgSign = true\n"
         "[merge]\nconflictStyle = diff3\n[color]\nui = always\n"
-        f'[url "{remote.path}"]\ninsteadOf = team:hub\n'
+        f'[url "{carol.link}"]\ninsteadOf = team:hub\n'
     )
-    carol = Mate(daemon.start(), "C", remote, alice.connector)
+    daemon.start()
     carol.notes = NOTES
     carol.join(remote="team:hub"), carol.sync(), alice.sync()
-    alice.notes = "Hers.\n" + NOTES
-    alice.sync()
-    carol.notes = NOTES + "Carol's.\n"
+    edit_apart(alice, carol, "Hers.\n" + NOTES, NOTES + "Carol's.\n")
     carol.sync()
 
     assert remote.text(f"{alice.connector}/NOTES.md") == f"Hers.\n{NOTES}Carol's.\n"
