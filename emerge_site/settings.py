@@ -78,6 +78,7 @@ INSTALLED_APPS = [
     "cockpit",
     "mcp_endpoint",
     "plugin",
+    "memory",
     "connectors",
     "pipelines",
     "runners",

@@ -99,7 +99,7 @@ class Caller:
                 "X-Emerge-Project must be the full path of a folder."
             )
         folder = self.folder.resolve()
-        main = _in_main_worktree(folder)
+        main = in_main_worktree(folder)
         # Our own interpreter goes unnamed, so that a place outlives a reinstall.
         shared = _chosen_python(main)
         identity = f"{main}\0{shared}\0{DEFAULT_PROFILE}"
@@ -128,7 +128,7 @@ def top_of_repository(folder: Path) -> Path | None:
     return next((up for up in (folder, *folder.parents) if (up / ".git").exists()), None)
 
 
-def _in_main_worktree(folder: Path) -> Path:
+def in_main_worktree(folder: Path) -> Path:
     """The folder of the main worktree that corresponds to this one."""
     top = top_of_repository(folder)
     if top is None or (top / ".git").is_dir():

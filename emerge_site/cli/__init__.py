@@ -12,12 +12,16 @@ from emerge_site.cli import (
     hub,
     intents,
     legacy,
+    logs,
     operators,
     packages,
     persona,
     pipelines,
     plugin,
     printing,
+    profile,
+    profile_files,
+    profile_sync,
     runners,
     thresholds,
     users,
@@ -59,8 +63,11 @@ for _command in (
     *runners.COMMANDS,
     *operators.COMMANDS,
     *(*hub.COMMANDS, *packages.COMMANDS, *legacy.COMMANDS),
+    *(*logs.COMMANDS, profile.profile),
     users.user,
     *(plugin.plugin, plugin.doctor),
 ):
     main.add_command(_command)
 plugin.plugin.add_command(persona.persona)
+for _command in (*profile_files.COMMANDS, *profile_sync.COMMANDS):
+    profile.profile.add_command(_command)

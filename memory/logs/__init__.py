@@ -1,0 +1,1 @@
+"""Reading the logs of coding agents. Nothing here needs Django or a daemon."""

@@ -1,0 +1,3 @@
+from memory.models import messages, mining, profile
+
+__all__ = ["messages", "mining", "profile"]

@@ -1,0 +1,1 @@
+"""The rules of how a person works, and how they are decided on and served."""

@@ -1,0 +1,6 @@
+from django.dispatch import Signal
+
+# Sent after an ingestion that stored new messages has committed them.
+messages_arrived = Signal()
+# Sent inside the transaction that switches the generation, or that records a person's no.
+profile_changed = Signal()
