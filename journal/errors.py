@@ -1,6 +1,9 @@
 """The errors that Emerge raises on purpose. Each door turns them into a reply, once."""
 
-from pydantic import ValidationError
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 
 class EmergeError(Exception):
@@ -11,7 +14,7 @@ class InvalidInputError(EmergeError):
     """What the caller sent, or a file that they saved, is not well formed."""
 
     @classmethod
-    def about(cls, subject: str, error: ValidationError) -> "InvalidInputError":
+    def about(cls, subject: str, error: "ValidationError") -> "InvalidInputError":
         """Name each field that pydantic refused, without echoing its value."""
         problems = []
         for problem in error.errors():

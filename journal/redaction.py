@@ -9,12 +9,11 @@ import functools
 import os
 import re
 import symtable
+import sys
 import threading
 from bisect import bisect_right
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
-
-from django.conf import settings
 
 from journal import secret_patterns
 from journal.secret_patterns import Span
@@ -196,4 +195,6 @@ def _known_secrets() -> dict[str, str]:
 def _own_secrets() -> dict[str, str]:
     """The marks of the daemon's own secrets and of those in its environment."""
     named = {value: f"[REDACTED:env:{name}]" for value, name in secrets_of(os.environ).items()}
-    return dict.fromkeys(settings.EMERGE_SECRETS, _TOKEN_MARK) | named
+    # A command that needs no daemon has no settings, and Django is slow to import.
+    django = sys.modules.get("django.conf")
+    return dict.fromkeys(django.settings.EMERGE_SECRETS if django else (), _TOKEN_MARK) | named

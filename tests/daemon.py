@@ -45,6 +45,7 @@ class Daemon:
             name: value
             for name, value in os.environ.items()
             if not name.startswith(("EMERGE_", "DJANGO_", "PYTEST_", "XDG_", "CLAUDE"))
+            and not name.startswith(("CODEX_HOME", "COPILOT_HOME", "OPENCODE_"))
             # Without cached bytecode, every daemon and kernel would compile the source again.
             and name not in {"TZ", "PYTHONDONTWRITEBYTECODE"}
         }
