@@ -1,32 +1,12 @@
 """The `emerge` command. Django and the MCP SDK are slow to import, so only `serve` loads them."""
 
+from collections import UserDict
+from functools import cached_property
 from typing import Any
 
 import click
 
-from emerge_site.cli import (
-    connectors,
-    daemon,
-    demo,
-    explain,
-    hub,
-    intents,
-    legacy,
-    logs,
-    operators,
-    packages,
-    persona,
-    pipelines,
-    plugin,
-    printing,
-    profile,
-    profile_files,
-    profile_sync,
-    runners,
-    thresholds,
-    users,
-    watch,
-)
+from emerge_site.cli import logs, printing
 from journal.errors import EmergeError
 
 
@@ -34,7 +14,22 @@ class _BriefUsageError(click.ClickException):
     exit_code = click.UsageError.exit_code
 
 
+class _OnDemand(UserDict[str, click.Command]):
+    def __init__(self) -> None:
+        pass
+
+    @cached_property
+    def data(self) -> dict[str, click.Command]:  # type: ignore[override]
+        from emerge_site.cli.commands import COMMANDS
+
+        return {str(command.name): command for command in COMMANDS}
+
+
 class _Commands(click.Group):
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        """Importing the others would take as long as reading 100 MB of logs."""
+        return logs.logs if cmd_name == "logs" else super().get_command(ctx, cmd_name)
+
     def invoke(self, ctx: click.Context) -> Any:
         """Turn every failure, a usage error too, into one line."""
         try:
@@ -47,27 +42,9 @@ class _Commands(click.Group):
             raise _BriefUsageError(printing.failure(ctx, message)) from None
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_Commands, commands=_OnDemand(), context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(package_name="emerge")
 def main() -> None:
     """Turn a coding agent's repeated work into proven pipelines that run with no model."""
-
-
-for _command in (
-    *(daemon.serve, daemon.status, daemon.stop, daemon.open_cockpit, demo.demo),
-    *(intents.list_intents, intents.set_intent, intents.delete_intent),
-    *(pipelines.run, pipelines.approve, pipelines.reject, pipelines.rollback, pipelines.resolve),
-    *(explain.explain, thresholds.list_thresholds, thresholds.set_thresholds),
-    *(connectors.list_connectors, connectors.init_connector),
-    *(watch.watch, watch.action_show, watch.action_done),
-    *runners.COMMANDS,
-    *operators.COMMANDS,
-    *(*hub.COMMANDS, *packages.COMMANDS, *legacy.COMMANDS),
-    *(*logs.COMMANDS, profile.profile),
-    users.user,
-    *(plugin.plugin, plugin.doctor),
-):
-    main.add_command(_command)
-plugin.plugin.add_command(persona.persona)
-for _command in (*profile_files.COMMANDS, *profile_sync.COMMANDS):
-    profile.profile.add_command(_command)

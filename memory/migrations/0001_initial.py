@@ -35,6 +35,31 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="LastIngestion",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("result", models.JSONField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Log",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=64, unique=True)),
+                ("stamp", models.CharField(max_length=64)),
+            ],
+        ),
+        migrations.CreateModel(
             name="Segment",
             fields=[
                 (
@@ -49,6 +74,18 @@ class Migration(migrations.Migration):
                 ("last_date", models.DateField()),
                 ("tokens", models.PositiveIntegerField()),
                 ("evidence", models.JSONField(null=True)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="UntypedTurn",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("key", models.CharField(max_length=64, unique=True)),
             ],
         ),
         migrations.CreateModel(
