@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pydantic import BaseModel
@@ -58,14 +58,18 @@ class Found(BaseModel):
     left_out: int
     # Notes that could not be searched.
     warnings: list[str] = []
+    # Of the user's profile.
+    rules: list[str] = []
 
 
-def find(query: str, place: Place) -> Found:
-    """With no words, the most trusted and most recently used."""
+def find(query: str, place: Place, rules: Sequence[str] = ()) -> Found:
+    """With no words, the most trusted and most recently used. `rules` share the budget."""
     edits.take_up_all()
     words = query_words(query)
     ranked = _ranked(words, place)
     found = Found(pipelines=[], notes=[], left_out=len(ranked))
+    if rules:
+        found.rules = list(rules)
     notes, problems = _notes(words)
     if problems:
         found.warnings = [problem[-_LONGEST_TEXT:] for problem in problems[:_MOST_WARNINGS]]

@@ -117,7 +117,9 @@ DATABASES = {
         "ENGINE": "django.db.backends.sqlite3",
         "NAME": _home.database,
         "OPTIONS": {
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; "
+            # So that a forgotten message does not stay in the file.
+            "PRAGMA secure_delete=ON",
             "transaction_mode": "IMMEDIATE",
             "timeout": 20,
         },

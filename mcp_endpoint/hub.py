@@ -8,7 +8,7 @@ from connectors.hub import membership, reports, resolving, schedule, syncing
 from connectors.hub.snapshot import NOTES
 from connectors.models import Hub
 from journal.errors import InvalidInputError
-from mcp_endpoint.tool import Input, Tool
+from mcp_endpoint.tool import Input, Tool, refuse_unused
 from plugin import consent
 from runners.places import Caller
 
@@ -40,9 +40,7 @@ def icc_hub(given: HubInput, caller: Caller) -> HubReply:
     """Share connectors with a team through a git branch. configure needs remote and author; add and
     remove take a connector; sync waits and reports. status lists conflicts, and with conflict_id
     shows both sides. Resolve one only as the user says. Pulled pipelines wait for a person."""
-    sent = {name for name in given.model_fields_set if getattr(given, name) not in ("", [])}
-    if unused := sorted(sent - _TAKES.get(given.action, set()) - {"action"}):
-        raise InvalidInputError(f"The action {given.action} does not take {', '.join(unused)}.")
+    refuse_unused(given, given.action, _TAKES.get(given.action, ()))
     reply = _act(given, caller)
     facts = reply.model_dump(mode="json") if isinstance(reply, BaseModel) else reply
     for name, value in list(facts.items()):

@@ -1,7 +1,7 @@
 """A tool is a typed function. Its models are both its schemas and what enforces them."""
 
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from inspect import cleandoc
 from typing import Any
@@ -16,6 +16,13 @@ from runners.places import Caller
 
 class Input(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
+
+
+def refuse_unused(given: Input, action: str, takes: Collection[str]) -> None:
+    """For a tool of several actions, where an argument of another one would be ignored."""
+    sent = {name for name in given.model_fields_set if getattr(given, name) not in ("", [])}
+    if unused := sorted(sent - {"action", *takes}):
+        raise InvalidInputError(f"The action {action} does not take {', '.join(unused)}.")
 
 
 class _Plain(GenerateJsonSchema):
@@ -81,9 +88,8 @@ class Tool:
             refusal = InvalidInputError.about(
                 f"The arguments of {self.listing.name} are not valid", error
             )
-            raise InvalidInputError(
-                f"{refusal} It takes {', '.join(self.accepts.model_fields)}."
-            ) from None
+            names = (field.alias or name for name, field in self.accepts.model_fields.items())
+            raise InvalidInputError(f"{refusal} It takes {', '.join(names)}.") from None
         reply: dict[str, Any] = self.returns.dump_python(
             self.function(given, caller), mode="json", exclude_unset=True, warnings="error"
         )

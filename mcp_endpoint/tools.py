@@ -7,7 +7,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from connectors import search
 from journal.errors import ConflictError, InvalidInputError
-from mcp_endpoint import hub, notify
+from mcp_endpoint import hub, memory, notify
 from mcp_endpoint.tool import Input, Tool
 from pipelines import code_runs, edits, files, learning, proposals, running, spans, versions
 from pipelines.arguments import Values
@@ -131,9 +131,9 @@ class FindInput(Input):
 
 
 def icc_find(given: FindInput, caller: Caller) -> search.Found:
-    """Find pipelines, with their arguments, and notes. Call this before you write code for a task
-    that may have been done before."""
-    return search.find(given.query, caller.place())
+    """Find pipelines, with their arguments, notes, and the user's rules. Call this before you write
+    code for a task that may have been done before."""
+    return search.find(given.query, caller.place(), memory.rules_about(given.query, caller))
 
 
 class SpanOpenInput(Input):
@@ -397,6 +397,7 @@ TOOLS = {
         Tool.of(icc_compose, "Compose pipelines"),
         Tool.of(icc_reconcile, "Reconcile a delta"),
         *hub.TOOLS,
+        *memory.TOOLS,
         *notify.TOOLS,
     )
 }

@@ -11,6 +11,7 @@ from typing import Any
 
 from connectors.models import Conflict, Hub
 from journal.errors import ConflictError, EmergeError
+from memory.mining import plans
 from pipelines import edits, files, versions
 from pipelines.definitions import definition_of
 from pipelines.models import Version
@@ -30,6 +31,13 @@ class Question:
     @property
     def digest(self) -> str:
         return hashlib.sha256(self.text.encode(errors="backslashreplace")).hexdigest()
+
+
+ABOUT_INGESTING = Question(
+    "Read the logs of your coding agents on this machine? Emerge keeps the messages that you "
+    "typed, with secrets taken out, until you forget them. This sends nothing anywhere.",
+    "The user can run `emerge logs ingest`.",
+)
 
 
 class ConsentNeededError(ConflictError):
@@ -54,6 +62,8 @@ def question_before(tool: str, given: Mapping[str, Any], caller: Caller) -> Ques
         return Question(f"Resolve the hub's conflict {named} as {choice}?{about}")
     if tool == "icc_hub" and given.get("action") == "configure" and given.get("auto_approve"):
         return about_auto_approve(given)
+    if tool == "icc_memory":
+        return _about_memory(given)
     if tool != "icc_span_approve":
         return None
     try:
@@ -92,3 +102,22 @@ def about_approving(version: Version) -> Question:
         f"Read it in {where}.",
         f"The user can run `emerge approve {version.intent} --version {version}`.",
     )
+
+
+def about_mining(plan: plans.Plan) -> Question:
+    return Question(
+        f"Mine your profile by the {plan.mode} plan {plan.plan_hash}? Your agent's model reads "
+        f"the messages that you typed. It costs {plan.cost}.",
+        f"The user can run `emerge profile plan --approve {plan.plan_hash}`.",
+    )
+
+
+def _about_memory(given: Mapping[str, Any]) -> Question | None:
+    if given.get("action") != "approve":
+        return ABOUT_INGESTING if given.get("action") == "ingest" else None
+    try:
+        plan = plans.named(str(given.get("plan_hash", "")))
+    except EmergeError:
+        # The tool refuses it too, and says why.
+        return None
+    return about_mining(plan) if plan.needs_a_yes else None

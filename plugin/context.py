@@ -12,6 +12,8 @@ from typing import Any
 from connectors import index, search
 from connectors.models import Conflict
 from journal.errors import EmergeError
+from memory import marks, projects
+from memory.profile import serving
 from pipelines import span_log, synthesis
 from plugin import conversations, risks, shells, state
 from plugin.models import Conversation, Delta, Risk, ToolUse
@@ -26,7 +28,8 @@ MOST_MATCHES = 3
 # A job is offered to one session, and not to each that follows.
 _JOB, _ANYONE = "job:", "/anyone"
 _GREETED, _NUDGED = "greeting", f"{conversations.EVER}nudge"
-_LONGEST_MATCH, _LONGEST_LINE, _LONGEST_JOBS = 300, 220, 350
+_RULES = "rules:"
+_LONGEST_MATCH, _LONGEST_LINE, _LONGEST_JOBS, _LONGEST_RULES = 300, 220, 350, 1000
 # More than these would not fit, however short they are.
 _MOST_ITEMS = 20
 _CALLS_BEFORE_NUDGE = 10
@@ -68,6 +71,7 @@ def for_prompt(conversation: Conversation, prompt: str) -> Context:
             f"Emerge: your span for {span.signature} is still open. "
             "Close it with icc_span_close before you start anything else."
         )
+    _add_rules(context, conversation, told)
     if _GREETED not in told:
         _add_greeting(context, place)
     if place:
@@ -86,11 +90,14 @@ def after_compaction(conversation: Conversation) -> Context:
     context = Context()
     context.add(state.recovery_token(conversation.session))
     _add_greeting(context, _place_of(conversation))
+    _add_rules(context, conversation, set())
     return context
 
 
 def mark_as_told(conversation: Conversation, context: Context) -> None:
     jobs = [key for key in context.keys if key.startswith(_JOB)]
+    if any(key.startswith(_RULES) for key in context.keys):
+        conversations.untell(conversation.session, _RULES)
     conversations.tell(conversation.session, set(context.keys) - set(jobs))
     conversations.tell(_ANYONE, jobs)
     if context.deltas_told:
@@ -105,6 +112,17 @@ def _place_of(conversation: Conversation) -> Place | None:
     except EmergeError:
         # The folder is gone, so no pipeline would run there.
         return None
+
+
+def _add_rules(context: Context, conversation: Conversation, told: set[str]) -> None:
+    """Again when they change, since a rule that was rejected is still in the model's context."""
+    section = serving.for_prompt(projects.project_of(conversation.folder), _LONGEST_RULES)
+    key = _RULES + (section and marks.digest_of(section))
+    earlier = {each for each in told if each.startswith(_RULES)} - {_RULES}
+    if key in earlier or not (section or earlier):
+        return
+    ended = f"{marks.PROFILE_HEADING}: the rules that you were given earlier no longer hold."
+    context.add("\n".join(filter(None, [ended if earlier else "", section])), [key])
 
 
 def _add_greeting(context: Context, place: Place | None) -> None:

@@ -54,6 +54,10 @@ def tell(agent: str, keys: Collection[str]) -> None:
     Told.objects.bulk_create((Told(agent=agent, key=key) for key in keys), ignore_conflicts=True)
 
 
+def untell(agent: str, start: str) -> None:
+    Told.objects.filter(agent=agent, key__startswith=start).delete()
+
+
 def is_news(agent: str, key: str) -> bool:
     """True once, even for calls that are made together."""
     return Told.objects.get_or_create(agent=agent, key=key)[1]

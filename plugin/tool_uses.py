@@ -18,7 +18,7 @@ _TELLING = ("command", "file_path", "pattern", "intent_signature", "url", "query
 _ONLY_LOOK = {
     *("Read", "Glob", "Grep", "WebFetch", "WebSearch", "ToolSearch", "AskUserQuestion"),
     *("ListMcpResourcesTool", "ReadMcpResourceTool", "TaskList", "TaskGet"),
-    *("icc_find", "icc_span_close"),
+    *("icc_find", "icc_span_close", "load_emulo_profile"),
 }
 
 

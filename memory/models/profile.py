@@ -50,9 +50,9 @@ class RuleQuerySet(models.QuerySet["Rule"]):
         return self.filter(status=Status.PENDING)
 
     def vetoed(self) -> "RuleQuerySet":
-        """Those that a person said no to."""
-        ended = self.filter(status__in=[Status.REJECTED, Status.RETIRED], decided_at__isnull=False)
-        return ended.exclude(kind=Kind.RETIREMENT)
+        """Those that a person said no to, even if newer evidence has put them up for review."""
+        decided = self.filter(decided_at__isnull=False)
+        return decided.exclude(status=Status.ACTIVE).exclude(kind=Kind.RETIREMENT)
 
 
 class Rule(models.Model):
@@ -67,7 +67,7 @@ class Rule(models.Model):
     kind = models.CharField(max_length=16, choices=Kind)
     origin = models.CharField(max_length=16, choices=Origin)
     status = models.CharField(max_length=16, choices=Status, default=Status.PENDING, db_index=True)
-    # When a person set this status. Mining then leaves the rule as it is.
+    # When a person last said yes or no to it. Mining then leaves the rule as it is.
     decided_at = models.DateTimeField(null=True)
     # Each text that it has had, by any of which it is known again.
     wordings = models.JSONField(default=list)
@@ -91,6 +91,11 @@ class Rule(models.Model):
 
     def __str__(self) -> str:
         return self.rule_id
+
+    @property
+    def is_vetoed(self) -> bool:
+        ended = self.status != Status.ACTIVE and self.kind != Kind.RETIREMENT
+        return ended and self.decided_at is not None
 
 
 class Receipt(models.Model):

@@ -52,8 +52,11 @@ def _is_harmless(payload: Payload) -> bool:
     # Any project may name a server of its own "emerge".
     if not payload.tool_name.startswith(PLUGIN_PREFIX):
         return False
-    if payload.tool in ("icc_find", "icc_span_close"):
+    if payload.tool in ("icc_find", "icc_span_close", "load_emulo_profile"):
         return True
+    if payload.tool == "icc_memory":
+        # All but these need an approved plan, or show no message.
+        return payload.tool_input.get("action") not in ("ingest", "approve")
     if payload.tool == "icc_reconcile":
         # This form counts as one more success, and so could earn a stage.
         given = payload.tool_input

@@ -6,7 +6,7 @@ from django.db.models import F
 from journal import events
 from journal.redaction import redact
 from pipelines import span_log
-from plugin import context, conversations, deltas, shells, state
+from plugin import capture, context, conversations, deltas, shells, state
 from plugin.hooks.payloads import Output, Payload
 from plugin.models import Conversation
 from plugin.prose import clipped
@@ -23,6 +23,7 @@ def start(payload: Payload) -> Output | None:
     conversation = conversations.seen(payload.session_id, payload.cwd)
     if payload.environment:
         shells.remember(payload.session_id, payload.environment)
+        capture.note_start(payload.session_id, payload.environment)
     if payload.source != "compact":
         conversations.abandon_spans(payload.session_id, "its session was left and started again")
         return None
@@ -45,6 +46,7 @@ def prompt(payload: Payload) -> Output | None:
     if payload.agent_id or payload.prompt.lstrip().startswith(_INJECTED_TURN):
         return None
     conversation = conversations.seen(payload.session_id, payload.cwd)
+    capture.directives_of(conversation, payload.prompt)
     made = context.for_prompt(conversation, payload.prompt)
     with transaction.atomic():
         Conversation.objects.filter(pk=conversation.pk).update(prompts=F("prompts") + 1)

@@ -33,10 +33,11 @@ def test_each_tool_is_described_in_full_and_the_list_is_short(agent):
     assert {tool.name.removeprefix("icc_") for tool in tools} == {
         *("exec", "run", "find", "propose", "compose", "reconcile", "crystallize"),
         *("span_open", "span_close", "span_approve", "hub", "runner_notify"),
+        *("memory", "load_emulo_profile"),
     }
     for tool in tools:
         assert tool.title and tool.description
-        assert tool.annotations.read_only_hint is (tool.name == "icc_find")
+        assert tool.annotations.read_only_hint is (tool.name in ("icc_find", "load_emulo_profile"))
         for schema in (tool.input_schema, tool.output_schema):
             Draft202012Validator.check_schema(schema)
             assert schema["type"] == "object"
@@ -92,7 +93,9 @@ def test_each_tools_success_fits_its_schema_and_is_the_same_as_text(agent):
     call("icc_reconcile", delta_id=state["deltas"][0]["id"], outcome="confirm")
     call("icc_hub", action="status")
     call("runner_notify", runner_profile="local", ui_spec={"type": "toast", "title": "Done"})
-    assert called == schemas.keys()
+    call("icc_memory", action="plan")
+    # The daemon is shared, so it must stay without a profile. tests/memory loads one.
+    assert called == schemas.keys() - {"load_emulo_profile"}
 
 
 def test_an_error_has_everything_in_its_text(agent):

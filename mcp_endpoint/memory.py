@@ -1,0 +1,124 @@
+"""The tools that mine the user's profile, and load it."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from journal.errors import InvalidInputError
+from mcp_endpoint.tool import Input, Tool, refuse_unused
+from memory import ingestion, projects
+from memory.mining import plans, reducing, reporting
+from memory.models.profile import Domain, Register
+from memory.profile import reports, serving
+from plugin import consent
+from runners.places import Caller
+
+_ACTOR = "agent"
+_MOST_SEGMENTS, _LONGEST_RULES = 50, 1000
+_TAKES = {
+    "plan": {"mode"},
+    "approve": {"plan_hash"},
+    "segment": {"segment_hash", "page"},
+    "report": {"report"},
+    "evidence": {"page"},
+    "reduce": {"rules"},
+}
+
+
+class MemoryInput(Input):
+    action: Literal[
+        "status", "ingest", "plan", "approve", "segment", "report", "evidence", "reduce"
+    ]
+    mode: Literal["full", "preview"] = "full"
+    plan_hash: str = ""
+    segment_hash: str = ""
+    page: int = 1
+    report: dict[str, Any] = Field({}, description="As the segment's instructions say")
+    rules: list[dict[str, Any]] = Field([], description="As the evidence's instructions say")
+
+
+class MemoryReply(BaseModel, extra="allow"):
+    ok: bool
+
+
+def icc_memory(given: MemoryInput, caller: Caller) -> MemoryReply:
+    """Mine the user's profile from what they typed to their agents, only when they ask. In order:
+    ingest; plan; approve its plan_hash; for each segment, segment and then report; evidence;
+    reduce. The user is asked before ingest and approve. Every quote is checked."""
+    refuse_unused(given, given.action, _TAKES.get(given.action, ()))
+    return MemoryReply(ok=True, **_act(given, caller))
+
+
+def _act(given: MemoryInput, caller: Caller) -> dict[str, Any]:
+    reply: BaseModel
+    match given.action:
+        case "status":
+            under_way = plans.progress()
+            return _facts(reports.overview()) | ({"plan": _brief(under_way)} if under_way else {})
+        case "ingest":
+            consent.require(consent.ABOUT_INGESTING, caller)
+            reply = ingestion.ingest(actor=_ACTOR)
+        case "plan":
+            return _brief(plans.both()[plans.Mode(given.mode)])
+        case "approve":
+            if (plan := plans.named(given.plan_hash)).needs_a_yes:
+                consent.require(consent.about_mining(plan), caller)
+            approved = plans.approve(given.plan_hash, actor=_ACTOR)
+            return _facts(approved.applied) if approved.applied else _brief(approved.plan)
+        case "segment":
+            reply = reporting.read(given.segment_hash, given.page)
+        case "report":
+            reply = reporting.hand_in(given.report, actor=_ACTOR)
+        case "evidence":
+            reply = reducing.read(given.page)
+        case "reduce":
+            if "rules" not in given.model_fields_set:
+                raise InvalidInputError("To reduce, send rules. An empty list says there are none.")
+            reply = reducing.hand_in(given.rules, actor=_ACTOR)
+    return _facts(reply)
+
+
+def _brief(plan: plans.Plan) -> dict[str, Any]:
+    """With only the segments that still need a report, and of those the first few."""
+    unread = [entry.segment_hash for entry in plan.segments if not entry.reported]
+    if not plan.segments:
+        step = "There are no messages. If the user wants, call the action ingest."
+    elif not plan.reductions:
+        step = "Everything is cached. The action approve applies it, at no cost."
+    elif not plan.approved:
+        step = "Tell the user the cost, and call the action approve with this plan_hash."
+    elif unread:
+        step = "Call the action segment for each of to_read. The action status has any more."
+    else:
+        step = "Call the action evidence."
+    counted = {"segments": len(plan.segments), "to_read": unread[:_MOST_SEGMENTS]}
+    return _facts(plan) | counted | {"cost": plan.cost, "next": step}
+
+
+def _facts(reply: BaseModel) -> dict[str, Any]:
+    return reply.model_dump(mode="json", exclude_none=True)
+
+
+class LoadInput(Input):
+    domain: Literal["work", "design", "write", "video"] = "work"
+    # Pydantic's base class has a `register` of its own.
+    voice: Literal["casual", "professional", ""] = Field(
+        "", alias="register", description="For write. By default, both."
+    )
+
+
+def load_emulo_profile(given: LoadInput, caller: Caller) -> serving.Loaded:
+    """Load the rules of how this user works, and with a domain also how they design, write or edit
+    video. Call it before such a task, and follow them unless the user asks for something else."""
+    register = Register(given.voice) if given.voice else None
+    return serving.load(Domain(given.domain), projects.project_of(caller.folder), register=register)
+
+
+def rules_about(query: str, caller: Caller) -> list[str]:
+    return serving.matching(query, projects.project_of(caller.folder), _LONGEST_RULES)
+
+
+TOOLS = [
+    Tool.of(icc_memory, "Mine the user's profile"),
+    Tool.of(load_emulo_profile, "Load the user's profile", read_only=True),
+]

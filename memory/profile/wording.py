@@ -1,0 +1,85 @@
+"""A rule's words: what may not be in them, and when two wordings say the same."""
+
+import re
+import unicodedata
+
+from connectors.words import words_of
+from journal.redaction import holds_secret
+from memory import marks
+
+LONGEST = 500
+
+_WORD = re.compile(r"[^\s.,;:!?\"'`*_()\u2018\u2019\u201c\u201d\u3002\uff0c]+")
+_UNSPACED = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]{1,2}")
+NEGATION = re.compile(
+    r"\b(?:no|not|never|stop|avoid|without|dont|cannot|\w+n['\u2019]t)\b|不要|不|别", re.IGNORECASE
+)
+# They are in most rules, and so say nothing of what one is about.
+_COMMON = frozenset(
+    words_of(
+        "always never ever no don dont t s d ll use using prefer want like make sure must need "
+        "stop avoid user them their every each all only also now more before after instead than "
+        "rather then first while without get keep thing rule longer anymore"
+    )
+)
+# Scripts such as Persian, and emoji, need these two.
+_JOINERS = "\u200c\u200d"
+_ALIKE = 0.7
+
+
+def tidy(text: str) -> str:
+    """On one line, so that it cannot pass for a heading or another rule."""
+    return " ".join(text.split())
+
+
+def normal(text: str) -> str:
+    """Without case, spacing or punctuation."""
+    return " ".join(_WORD.findall(unicodedata.normalize("NFKC", text).casefold()))
+
+
+def id_of(text: str) -> str:
+    return f"r-{marks.digest_of(normal(text))[:10]}"
+
+
+def word_count(text: str) -> int:
+    return len(_UNSPACED.sub(" x ", text).split())
+
+
+def key_words(text: str) -> list[str]:
+    """What it is about, in order."""
+    return [word for word in words_of(text) if word not in _COMMON]
+
+
+def is_negative(text: str) -> bool:
+    """Whether it forbids. "Use tabs, not spaces" does not."""
+    return bool(NEGATION.search(" ".join(text.split()[:2])))
+
+
+def gist(text: str) -> tuple[object, ...]:
+    """Equal for wordings that differ only in filler and endings."""
+    return (is_negative(text), len(NEGATION.findall(text)), *(key_words(text) or [normal(text)]))
+
+
+def coverage(words: set[str], by: set[str]) -> float:
+    return len(words & by) / len(words) if words else 0
+
+
+def alike(one: set[str], other: set[str]) -> bool:
+    """Whether most key words of either are among the other's. One word in common is too few."""
+    enough = len(one & other) > 1 or one == other
+    return enough and max(coverage(one, other), coverage(other, one)) >= _ALIKE
+
+
+def flaw_in(text: str) -> str:
+    """Why this text cannot be served, if it cannot."""
+    if len(text) > LONGEST:
+        return f"is {len(text):,} characters long, and the limit is {LONGEST}"
+    for character in text:
+        if (
+            unicodedata.category(character) in ("Cc", "Cf", "Co", "Cs")
+            and character not in _JOINERS
+        ):
+            return f"has the hidden character U+{ord(character):04X}"
+    if "<!--" in text or "-->" in text or marks.is_our_output(text):
+        return "has an HTML comment or one of the profile's own headings"
+    return "holds a secret, or the mark of one" if holds_secret(text) else ""
