@@ -10,35 +10,23 @@ import msgspec
 
 from memory.logs import files
 from memory.logs.fields import record_of, records_in, text_of, texts_in, time_of
+from memory.logs.files import Record
 from memory.logs.reader import Reader, Result, Step, Turns, paired
 from memory.logs.records import Prompt, Skipped, ToolCall
 from memory.logs.typed import of_claude
 
 _HEADLESS = ("sdk-cli", "sdk-py", "sdk-ts")
-_ABSENT = msgspec.Raw()
+_NOT_TYPED = ("isMeta", "isSidechain", "isCompactSummary", "planContent")
 
 
-class _Line(msgspec.Struct, rename="camel", gc=False):
-    """The large fields are checked as JSON, and decoded only where they are needed."""
+class _Glance(msgspec.Struct, rename="camel", gc=False):
+    """Enough to pass over most lines. The rest of one is checked as JSON, and not built."""
 
     type: Any = None
-    uuid: Any = None
-    session_id: Any = None
-    timestamp: Any = None
-    cwd: Any = None
-    entrypoint: Any = None
-    origin: Any = None
-    prompt_source: Any = None
-    is_meta: Any = None
-    is_sidechain: Any = None
-    is_compact_summary: Any = None
-    plan_content: Any = None
-    message: msgspec.Raw = _ABSENT
-    attachment: msgspec.Raw = _ABSENT
-    tool_use_result: msgspec.Raw = _ABSENT
+    tool_use_result: msgspec.Raw = msgspec.Raw()
 
 
-_decode = msgspec.json.Decoder(_Line).decode
+_glance = msgspec.json.Decoder(_Glance).decode
 
 
 class Claude(Reader):
@@ -60,72 +48,74 @@ class Claude(Reader):
 
     def prompts(self, log: Path, skipped: Skipped) -> Iterator[Prompt]:
         turns = Turns(self.host, log.stem, skipped)
-        for line in files.decoded_lines(log, _decode, skipped):
-            if line.type == "user" and not line.tool_use_result:
-                content, origin = _body(line.message, skipped).get("content"), line.origin
-            elif line.type == "attachment" and b"queued_command" in bytes(line.attachment):
-                queued = _body(line.attachment, skipped)
-                if not _is_prompt(queued):
-                    continue
-                content, origin = queued.get("prompt"), queued.get("origin") or line.origin
-            else:
-                continue
+        for record in files.decoded_lines(log, _candidate, skipped):
+            content, origin = _content(record), record.get("origin")
+            if record["type"] == "attachment":
+                queued = record_of(record.get("attachment"))
+                content = queued.get("prompt") if _is_prompt(queued) else None
+                origin = queued.get("origin") or origin
             is_result = any(block.get("type") == "tool_result" for block in records_in(content))
-            if not is_result and _is_human(line, origin):
-                _follow(line, turns)
+            if not is_result and _is_human(record, origin):
+                _follow(record, turns)
                 text = of_claude(texts_in(content))
-                yield from turns.prompt(text, line.timestamp, own_id=_id(line.uuid))
+                yield from turns.prompt(text, record.get("timestamp"), own_id=_id(record))
 
     def calls(self, log: Path, skipped: Skipped) -> Iterator[ToolCall]:
-        return paired(self._steps(log, skipped))
+        return paired(_steps(log, Turns(self.host, log.stem, skipped)))
 
-    def _steps(self, log: Path, skipped: Skipped) -> Iterator[Step]:
-        turns = Turns(self.host, log.stem, skipped)
-        for line in files.decoded_lines(log, _decode, skipped):
-            if line.is_sidechain or line.type not in ("user", "assistant"):
-                continue
-            for block in records_in(_body(line.message, skipped).get("content")):
-                if block.get("type") == "tool_result":
-                    yield Result(text_of(block.get("tool_use_id")), not block.get("is_error"))
-                elif block.get("type") == "tool_use":
-                    _follow(line, turns)
-                    call_id = text_of(block.get("id"))
-                    own_id = _id(line.uuid, call_id) or call_id
-                    name, given = block.get("name"), block.get("input")
-                    yield call_id, turns.call(name, given, line.timestamp, own_id=own_id)
+
+def _candidate(line: bytes) -> Record | None:
+    seen = _glance(line)
+    if seen.type == "user":
+        return None if seen.tool_use_result else files.decode_record(line)
+    is_queued = seen.type == "attachment" and b"queued_command" in line
+    return files.decode_record(line) if is_queued else None
+
+
+def _steps(log: Path, turns: Turns) -> Iterator[Step]:
+    for record in files.records(log, turns.skipped):
+        if record.get("isSidechain") or record.get("type") not in ("user", "assistant"):
+            continue
+        for block in records_in(_content(record)):
+            if block.get("type") == "tool_result":
+                yield Result(text_of(block.get("tool_use_id")), not block.get("is_error"))
+            elif block.get("type") == "tool_use":
+                _follow(record, turns)
+                call_id, when = text_of(block.get("id")), record.get("timestamp")
+                own_id = _id(record, call_id) or call_id
+                yield call_id, turns.call(block.get("name"), block.get("input"), when, own_id)
 
 
 def _trail(log: Path) -> Iterator[tuple[float, str]]:
-    for line in files.decoded_lines(log, _decode, Skipped()):
-        if (uuid := text_of(line.uuid)) and (time := time_of(line.timestamp)):
+    for record in files.records(log, Skipped()):
+        if (uuid := text_of(record.get("uuid"))) and (time := time_of(record.get("timestamp"))):
             yield time.timestamp(), uuid
 
 
-def _id(uuid: object, part: str = "") -> str:
+def _id(record: Record, part: str = "") -> str:
     """Long enough to count in every session, as a fork does not name its original."""
-    return f"the record {uuid} {part}" if text_of(uuid) else ""
+    uuid = text_of(record.get("uuid"))
+    return f"the record {uuid} {part}" if uuid else ""
 
 
-def _body(raw: msgspec.Raw, skipped: Skipped) -> files.Record:
-    return files.parsed(bytes(raw), skipped)
+def _content(record: Record) -> object:
+    return record_of(record.get("message")).get("content")
 
 
-def _follow(line: _Line, turns: Turns) -> None:
-    turns.session = text_of(line.session_id) or turns.session
-    turns.folder = text_of(line.cwd) or turns.folder
+def _follow(record: Record, turns: Turns) -> None:
+    turns.session = text_of(record.get("sessionId")) or turns.session
+    turns.folder = text_of(record.get("cwd")) or turns.folder
 
 
-def _is_prompt(queued: files.Record) -> bool:
+def _is_prompt(queued: Record) -> bool:
     if queued.get("type") != "queued_command" or queued.get("isMeta"):
         return False
     return queued.get("commandMode") in (None, "prompt")
 
 
-def _is_human(line: _Line, origin: object) -> bool:
-    if line.is_meta or line.is_sidechain or line.is_compact_summary or line.plan_content:
-        return False
-    if line.prompt_source == "system":
+def _is_human(record: Record, origin: object) -> bool:
+    if any(map(record.get, _NOT_TYPED)) or record.get("promptSource") == "system":
         return False
     if origin:
         return "human" in (origin, record_of(origin).get("kind"))
-    return line.entrypoint not in _HEADLESS
+    return record.get("entrypoint") not in _HEADLESS

@@ -26,7 +26,7 @@ LONGEST_LINE = 16 * 2**20
 _BUFFER = 2**18
 _PADDING = "\0\ufeff \t\r\n"
 
-_decode = msgspec.json.Decoder(Record).decode
+decode_record = msgspec.json.Decoder(Record).decode
 
 
 def entries(folder: Path, skipped: Skipped, suffix: str | tuple[str, ...] = "") -> list[Path]:
@@ -44,10 +44,11 @@ def entries(folder: Path, skipped: Skipped, suffix: str | tuple[str, ...] = "") 
 
 
 def records(path: Path, skipped: Skipped) -> Iterator[Record]:
-    return decoded_lines(path, _decode, skipped)
+    return decoded_lines(path, decode_record, skipped)
 
 
-def decoded_lines(path: Path, decode: Callable[[bytes], T], skipped: Skipped) -> Iterator[T]:
+def decoded_lines(path: Path, decode: Callable[[bytes], T | None], skipped: Skipped) -> Iterator[T]:
+    """`decode` gives None for a line that is of no interest."""
     try:
         with ExitStack() as stack:
             file: BinaryIO | zstd.ZstdFile = stack.enter_context(_opened(path))
@@ -58,7 +59,7 @@ def decoded_lines(path: Path, decode: Callable[[bytes], T], skipped: Skipped) ->
                     skipped.long_lines += 1
                     while (line := file.readline(_BUFFER)) and not line.endswith(b"\n"):
                         pass
-                elif (record := decoded(line, decode, skipped)) is not None:
+                elif (record := _decoded(line, decode, skipped)) is not None:
                     yield record
     except (OSError, EOFError, zstd.ZstdError) as error:
         skipped.note(path, error)
@@ -77,10 +78,10 @@ def document(path: Path, skipped: Skipped) -> Record:
 
 
 def parsed(data: bytes, skipped: Skipped) -> Record:
-    return decoded(data, _decode, skipped) or {}
+    return _decoded(data, decode_record, skipped) or {}
 
 
-def decoded(data: bytes, decode: Callable[[bytes], T], skipped: Skipped) -> T | None:
+def _decoded(data: bytes, decode: Callable[[bytes], T], skipped: Skipped) -> T | None:
     try:
         return decode(data)
     except (ValueError, msgspec.DecodeError, RecursionError):

@@ -20,6 +20,7 @@ _EMAIL = re.compile(
 )
 # Such as logo@2x.png.
 _FILE_ENDINGS = {"png", "jpg", "jpeg", "gif", "svg", "webp", "js", "json", "patch", "service"}
+_TWO_DIGITS = re.compile(r"[0-9]\.?[0-9]")
 _OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
 _IPV4 = re.compile(rf"(?<![\w.])(?:{_OCTET}\.){{3}}{_OCTET}(?!\w|\.\d|-[A-Za-z])", re.ASCII)
 _NOBODYS_ADDRESS = ("127.", "0.", "255.")
@@ -33,6 +34,7 @@ _PHONE = re.compile(
 )
 _DATE = re.compile(r"\d\d[.-]\d\d[.-](?:19|20)\d\d\b|\d\d-\d\d \d\d|\+?\d+\.\d+$")
 _FEWEST_DIGITS = 9
+_PASSWORD_HINT = re.compile(r"p(?:ass[wpc]|wd?\b|in\b)")
 _PROSE_PASSWORD = re.compile(
     r"\b(?P<owner>(?:my|our) (?:\w{1,20} )?)?"
     r"(?:pass(?:word|wd|phrase|code)|pwd?|(?P<pin>pin))"
@@ -89,12 +91,20 @@ def _secrets(text: str) -> list[tuple[Span, str]]:
 
 
 def _details(text: str) -> Iterator[tuple[Span, str]]:
-    if "sb" in text:
+    """A pattern that opens with no fixed text is slow, so a quick test goes before it."""
+    if "sbp_" in text or "sb_" in text:
         yield from ((match.span(), "token") for match in _SUPABASE.finditer(text))
     yield from ((match.span("secret"), "secret") for match in _WEBHOOK.finditer(text))
     for match in _EMAIL.finditer(text) if "@" in text else ():
         if match["user"] != "git" and match["ending"].lower() not in _FILE_ENDINGS:
             yield match.span(), "email"
+    if _TWO_DIGITS.search(text):
+        yield from _numbers(text)
+    if _PASSWORD_HINT.search(text.lower()):
+        yield from ((span, "secret") for span in _prose_passwords(text))
+
+
+def _numbers(text: str) -> Iterator[tuple[Span, str]]:
     for match in _IPV4.finditer(text):
         before = text[max(0, match.start() - 12) : match.start()]
         if not match[0].startswith(_NOBODYS_ADDRESS) and not _BEFORE_VERSION.search(before):
@@ -102,7 +112,6 @@ def _details(text: str) -> Iterator[tuple[Span, str]]:
     for match in _PHONE.finditer(text):
         if _is_phone(match[0]):
             yield match.span(), "phone"
-    yield from ((span, "secret") for span in _prose_passwords(text))
 
 
 def _is_phone(number: str) -> bool:

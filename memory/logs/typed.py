@@ -27,7 +27,7 @@ _TRACE_LINE = re.compile(
     r"^[ \t]*+(?:Traceback \(most recent call last\)"
     r"|File \"[^\"\n]*+\", line \d"
     r"|at (?:async |new )?[^\s(]++ ?(?:\[as \w+\] )?\([^\n]*\)"
-    r"|at [^\n]{1,300}:(?:line )?\d++\)?\r?$"
+    r"|at [^\n]{0,300}[A-Za-z>]:(?:line |\d++:)?\d++\)?\r?$"
     r"|(?:Uncaught |Caused by: )?[\w.$]*+(?:(?<=Error)|(?<=Exception))(?::|\r?$)"
     r"|Exception in thread |\.\.\. \d++ more|goroutine \d++ \[|panic: |thread '[^'\n]*+' panicked"
     r"|#\d++ ++(?:0x|/)|\S{1,300}\.(?:go|rb):\d++(?: \+0x|:in ))",
