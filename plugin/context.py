@@ -71,12 +71,15 @@ def for_prompt(conversation: Conversation, prompt: str) -> Context:
             f"Emerge: your span for {span.signature} is still open. "
             "Close it with icc_span_close before you start anything else."
         )
-    _add_rules(context, conversation, told)
-    if _GREETED not in told:
+    has_rules = _add_rules(context, conversation, told)
+    # Beside the rules there may be no room for both. The greeting can wait, and a match cannot.
+    if _GREETED not in told and not has_rules:
         _add_greeting(context, place)
     if place:
         room = context.room
         context.add(_matches(prompt, place, room) or _matches_at_the_top(prompt, place, room))
+    if _GREETED not in told and has_rules:
+        _add_greeting(context, place)
     _add_risks(context, session, told)
     _add_deltas(context, conversation)
     if place:
@@ -114,20 +117,22 @@ def _place_of(conversation: Conversation) -> Place | None:
         return None
 
 
-def _add_rules(context: Context, conversation: Conversation, told: set[str]) -> None:
+def _add_rules(context: Context, conversation: Conversation, told: set[str]) -> bool:
     """Again when they change, since a rule that was rejected is still in the model's context."""
     section = serving.for_prompt(projects.project_of(conversation.folder), _LONGEST_RULES)
     key = _RULES + (section and marks.digest_of(section))
     earlier = {each for each in told if each.startswith(_RULES)} - {_RULES}
     if key in earlier or not (section or earlier):
-        return
+        return False
     ended = f"{marks.PROFILE_HEADING}: the rules that you were given earlier no longer hold."
-    context.add("\n".join(filter(None, [ended if earlier else "", section])), [key])
+    return context.add("\n".join(filter(None, [ended if earlier else "", section])), [key])
 
 
 def _add_greeting(context: Context, place: Place | None) -> None:
     parts = [connector_index(), reflection(place) if place else ""]
-    context.add("\n".join(filter(None, parts)))
+    greeting = "\n".join(filter(None, parts))
+    if greeting and not context.add(greeting):
+        return
     context.keys.append(_GREETED)
     if count := Conflict.objects.open().count():
         context.add(

@@ -83,7 +83,10 @@ class _Taking:
                 continue
             shared = sum(any(map(old.overlaps, draft.quotes)) for old in self.quotes[rule.pk])
             in_use = rule.status == Status.ACTIVE or rule.origin == Origin.MINED
-            if shared and in_use and (common := words & set(wording.key_words(rule.text))):
+            # A person's edit may have left no word of the model's, and must not be undone.
+            said = [quote.text for quote in self.quotes[rule.pk] if rule.decided_at]
+            theirs = wording.key_words(" ".join([*rule.wordings, *said])) if shared else ()
+            if in_use and (common := words.intersection(theirs)):
                 scored.append((shared, len(common), -rule.pk, rule))
         return max(scored)[-1] if scored else None
 
@@ -97,7 +100,7 @@ class _Taking:
                 return rule
         if rule and rule.status == Status.PENDING:
             book.cite(rule, draft.quotes)
-            applied.for_review.append(_remark(rule, " ".join(rule.doubts)))
+            applied.for_review.append(_remark(rule, " ".join(rule.doubts) or "It is in the queue."))
             return rule
         if rule and rule.status == Status.ACTIVE and self._stands(rule, draft):
             book.cite(rule, draft.quotes)
