@@ -7,4 +7,5 @@ class PluginConfig(AppConfig):
     name = "plugin"
 
     def ready(self) -> None:
-        import_module("plugin.deltas")
+        for module in ("capture", "deltas"):
+            import_module(f"plugin.{module}")

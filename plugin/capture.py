@@ -2,12 +2,16 @@
 
 from collections.abc import Mapping
 
-from memory import projects
+from django.dispatch import receiver
+
+from memory import marks, projects
 from memory.logs.typed import cleaned
+from memory.models.messages import Forgotten
 from memory.models.profile import Profile
 from memory.profile import review
+from memory.signals import profile_changed
 from plugin import conversations
-from plugin.models import Conversation
+from plugin.models import Conversation, Injection
 
 _HEADLESS = f"{conversations.EVER}headless"
 
@@ -28,3 +32,9 @@ def directives_of(conversation: Conversation, prompt: str) -> None:
         review.capture_prompt(
             host="claude", session=conversation.session, project=project, text=cleaned(prompt)
         )
+
+
+@receiver(profile_changed, sender=Forgotten)
+def _forget_what_was_injected(**kwargs: object) -> None:
+    """A rule that was captured is in the person's own words."""
+    Injection.objects.filter(text__contains=marks.PROFILE_HEADING).delete()

@@ -10,7 +10,7 @@ from django.dispatch import receiver
 from journal import events, presence
 from memory import marks
 from memory.models.messages import Forgotten, Message
-from memory.models.profile import Domain, Kind, Origin, Profile, Register, Rule, Status
+from memory.models.profile import Domain, Kind, Origin, Profile, Receipt, Register, Rule, Status
 from memory.profile import generations, risks, wording
 from memory.profile.directives import Directive, directives_in
 from memory.profile.drafts import Draft, Quote
@@ -94,7 +94,11 @@ def _take(found: list[tuple[Directive, Quote]]) -> None:
     by_gist = {wording.gist(rule.text): rule for rule in book.rules}
     for directive, quote in found:
         ended = _called_off(book, directive, quote) if directive.calls_off else None
-        if directive.kind == Kind.RETIREMENT and not ended:
+        # A hook may have brought this message before its log did.
+        known_quote = Receipt.objects.filter(
+            mark=quote.mark, text=quote.text, rule__origin=Origin.TYPED
+        )
+        if (directive.kind == Kind.RETIREMENT and not ended) or known_quote.exists():
             continue
         draft = Draft(
             text=f"Retire {ended}." if ended else directive.statement,
@@ -116,12 +120,14 @@ def _take(found: list[tuple[Directive, Quote]]) -> None:
 
 def _settle(book: Rulebook, touched: list[Rule] | None) -> None:
     """Approve those that are now safe, if the person allows that, and serve new evidence."""
+    reason = "A rule was typed again"
     for rule in (book.rules if touched is None else touched) if book.profile.auto_approve else ():
         if rule.status == Status.PENDING and rule.origin == Origin.TYPED and _is_safe(book, rule):
             book.set_status(rule, Status.ACTIVE, "rule_auto_approved")
+            reason = "A safe candidate was approved"
     # An altered generation is left for a person to see.
     if not book.profile.current or generations.intact(book.profile.current):
-        generations.switch("Something was typed again", actor=book.actor)
+        generations.switch(reason, actor=book.actor)
 
 
 def _is_safe(book: Rulebook, rule: Rule) -> bool:

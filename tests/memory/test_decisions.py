@@ -5,6 +5,7 @@ import sqlite3
 from contextlib import closing
 
 from tests.memory.person import BUTTONS, HISTORY, MOCKS, PLAIN, TESTS, habit
+from tests.plugin.session import Session
 
 REAL = MOCKS | {"text": "Tests get a real database.", "implication": "Start one for each test run."}
 
@@ -192,11 +193,14 @@ def test_a_forgotten_message_is_gone_with_what_rested_on_it_and_stays_gone(perso
 def test_forgetting_everything_keeps_only_the_noes(person):
     person.has_said().mine()
     person.decides("reject", MOCKS)
+    assert TESTS["text"] in Session(person.daemon, person.daemon.project).prompt("Hello")
     assert person.daemon.cli("profile", "forget", "--all").returncode == 1
     assert person.get()["messages"] == 5
 
     profile(person, "forget", "--all", "--yes")
 
+    for stored in person.daemon.home.glob("emerge.sqlite3*"):
+        assert TESTS["text"].encode() not in stored.read_bytes()
     status = person.get()
     assert (status["messages"], status["generations"], status["generation"]) == (0, 0, "")
     assert [(rule["text"], rule["quotes"]) for rule in person.rules()] == [(MOCKS["text"], [])]
