@@ -53,9 +53,9 @@ def configure(wishes: Wishes, *, folder: Path, actor: str) -> Configured:
             branch=DEFAULT_BRANCH, poll_interval_seconds=DEFAULT_POLL_S
         )
         before = Repository(hub.remote, hub.branch)
-        hub.remote = _remote(wishes.remote, folder) if wishes.remote else hub.remote
+        hub.remote = checked_remote(wishes.remote, folder) if wishes.remote else hub.remote
         hub.author = _author(wishes.author) if wishes.author else hub.author
-        hub.branch = _branch(wishes.branch) if wishes.branch else hub.branch
+        hub.branch = checked_branch(wishes.branch) if wishes.branch else hub.branch
         if missing := [name for name in ("remote", "author") if not getattr(hub, name)]:
             raise InvalidInputError(
                 f"Give the hub's {' and '.join(missing)}. A remote is a git URL or path, and an "
@@ -146,7 +146,7 @@ def _join(repository: Repository, author: str) -> tuple[Action, list[str]]:
     return "cloned", snapshot.connectors
 
 
-def _remote(given: str, folder: Path) -> str:
+def checked_remote(given: str, folder: Path) -> str:
     remote = given.strip()
     if not remote.isprintable() or remote.startswith("-") or re.match(r"\w+::", remote):
         raise InvalidInputError("The remote must be a git URL or a path, on one line.")
@@ -169,12 +169,12 @@ def _author(given: str) -> str:
     return author
 
 
-def _branch(given: str) -> str:
+def checked_branch(given: str, example: str = DEFAULT_BRANCH) -> str:
     branch = given.strip()
     well_formed = branch.isprintable() and not branch.startswith("-")
     check = ("check-ref-format", f"refs/heads/{branch}")
     if not well_formed or git.run(settings.EMERGE_HOME, *check).code:
-        raise InvalidInputError(f"{given!r} cannot name a git branch. Try {DEFAULT_BRANCH}.")
+        raise InvalidInputError(f"{given!r} cannot name a git branch. Try {example}.")
     return branch
 
 

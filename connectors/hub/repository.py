@@ -1,4 +1,4 @@
-"""The local copy of the hub's branch. It holds nothing that cannot be fetched again."""
+"""The local copy of a remote's branch. It holds nothing that cannot be fetched again."""
 
 import contextlib
 import shutil
@@ -48,10 +48,13 @@ class Change:
 class Repository:
     remote: str
     branch: str
+    folder_name: str = "hub.git"
+    # What messages call the remote.
+    noun: str = "The hub"
 
     @property
     def folder(self) -> Path:
-        return Path(settings.EMERGE_HOME, "hub.git")
+        return Path(settings.EMERGE_HOME, self.folder_name)
 
     @property
     def _ref(self) -> str:
@@ -87,7 +90,7 @@ class Repository:
         # With -t even a tree of nothing but folders soon fills the listing, and so ends it.
         listing = self._run("ls-tree", "-r", "-t", "-l", "-z", head, most=_LONGEST_LISTING)
         if listing.cut:
-            limits.check_size("The hub", files=limits.MOST_FILES + 1, size=0)
+            limits.check_size(self.noun, files=limits.MOST_FILES + 1, size=0)
         if listing.code:
             raise DamagedCopyError(listing.error)
         found = []
@@ -96,7 +99,7 @@ class Repository:
             mode, kind, blob, size = facts.split()
             if kind != "tree":
                 found.append(Entry(path, mode, blob, int(size) if size.isdigit() else 0))
-        limits.check_size("The hub", files=len(found), size=sum(entry.size for entry in found))
+        limits.check_size(self.noun, files=len(found), size=sum(entry.size for entry in found))
         return found
 
     def contents(self, entries: Sequence[Entry]) -> dict[str, bytes]:
@@ -125,7 +128,9 @@ class Repository:
                 if tab:
                     yield Change(path, facts.split()[3], author[:200], at)
 
-    def commit(self, parent: str, files: Mapping[str, str], *, author: str, message: str) -> str:
+    def commit(
+        self, parent: str, files: Mapping[str, str | bytes], *, author: str, message: str
+    ) -> str:
         """On top of `parent`, whose other files stay. An empty text deletes its file."""
         stream = [f"reset {_OUTGOING}\ncommit {_OUTGOING}\n".encode()]
         stream += [f"committer {author} {int(time.time())} +0000\n".encode(), _data(message)]
@@ -165,7 +170,7 @@ class Repository:
         try:
             yield
         except GitError as error:
-            raise type(error)(f"The hub {self.remote} {failure}: {error}") from None
+            raise type(error)(f"{self.noun} {self.remote} {failure}: {error}") from None
 
     @contextlib.contextmanager
     def _locally(self) -> Iterator[None]:
@@ -174,9 +179,9 @@ class Repository:
         except GitTimeoutError:
             raise
         except GitError as error:
-            raise DamagedCopyError(f"The hub {self.remote} cannot be copied: {error}") from None
+            raise DamagedCopyError(f"{self.noun} {self.remote} cannot be copied: {error}") from None
 
 
-def _data(text: str) -> bytes:
-    data = text.encode()
+def _data(text: str | bytes) -> bytes:
+    data = text.encode() if isinstance(text, str) else text
     return b"data %d\n%b\n" % (len(data), data)
