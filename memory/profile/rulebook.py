@@ -52,6 +52,10 @@ class Rulebook:
                 found.append(f"It reads like {which}.")
         return found
 
+    def object_only_for(self, rule_ids: Collection[str]) -> None:
+        """From now on, since each other no has been weighed already."""
+        self._vetoed = [pair for pair in self._vetoed if pair[0].rule_id in rule_ids]
+
     def add(self, draft: Draft, origin: Origin, *, rule_id: str = "") -> Rule:
         """A new rule. It is pending, and has no event until `set_status`."""
         rule = Rule(rule_id=rule_id or wording.id_of(draft.text), origin=origin)
