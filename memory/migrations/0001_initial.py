@@ -47,6 +47,40 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Ledger",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("verdicts", models.JSONField(default=dict)),
+                ("forgotten", models.JSONField(default=dict)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Link",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("remote", models.TextField()),
+                ("branch", models.CharField(max_length=200)),
+                ("poll_interval_seconds", models.PositiveIntegerField()),
+                ("serial", models.BigIntegerField(default=0)),
+                ("trail", models.JSONField(default=list)),
+                ("joining", models.BooleanField(default=True)),
+                ("erased_at", models.DateTimeField(null=True)),
+                ("conflict", models.JSONField(null=True)),
+                ("synced_at", models.DateTimeField(null=True)),
+                ("error", models.TextField(blank=True)),
+            ],
+        ),
+        migrations.CreateModel(
             name="Log",
             fields=[
                 (

@@ -1,3 +1,3 @@
-from memory.models import logs, messages, mining, profile
+from memory.models import logs, messages, mining, profile, sync
 
-__all__ = ["logs", "messages", "mining", "profile"]
+__all__ = ["logs", "messages", "mining", "profile", "sync"]

@@ -1,0 +1,1 @@
+"""The profile between one person's machines, encrypted, through a git remote."""
