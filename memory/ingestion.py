@@ -10,10 +10,13 @@ from pathlib import Path
 
 from django.conf import settings
 from django.db import transaction
+from django.dispatch import receiver
 from django.utils import timezone
 from pydantic import BaseModel
 
 from journal import events, presence
+from journal.errors import ConflictError
+from journal.signals import daemon_stopping
 from memory import marks, projects, signals
 from memory.logs import history
 from memory.logs.places import Places
@@ -54,7 +57,7 @@ class Progress(BaseModel):
     last: Ingested | None = None
 
 
-_turn = threading.Lock()
+_turn, _stopping = threading.Lock(), threading.Event()
 # Replaced whole, since other threads read it. It is not stored, so it ends with the process.
 _now = Progress()
 
@@ -111,19 +114,30 @@ def _read_changed(places: Places) -> Ingested:
             prompts = reader.prompts(log, skipped)
             while batch := [*islice(prompts, _BATCH)]:
                 result.new_messages += _store(batch, project_of)
-                presence.give_way()
+                _pause()
             # One that failed is tried again, as mending it need not change its stamp.
             if len(skipped.unreadable) == failures:
                 Log.objects.update_or_create(name=_name(log), defaults={"stamp": stamps[log]})
                 result.logs_read += 1
             _now = Progress(running=True, done=_now.done + 1, total=total)
-            presence.give_way()
+            _pause()
     result.broken_lines, result.long_lines = skipped.broken_lines, skipped.long_lines
     result.logs_unreadable = len(skipped.unreadable)
     named = islice(skipped.unreadable.items(), _MOST_NAMED)
     result.unreadable = [Unreadable(path=path, cause=cause) for path, cause in named]
     result.finished_at = timezone.now()
     return result
+
+
+@receiver(daemon_stopping)
+def _stop(**kwargs: object) -> None:
+    _stopping.set()
+
+
+def _pause() -> None:
+    if _stopping.is_set():
+        raise ConflictError("Emerge is stopping. The next ingestion carries on from here.")
+    presence.give_way()
 
 
 def _name(log: Path) -> str:

@@ -1,5 +1,6 @@
 """`emerge logs`: what the coding agents' own logs hold. Each command imports only what it needs."""
 
+import gc
 import json
 import os
 import sys
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 Reply = Mapping[str, Any]
 
-_POLL_S, _MOST_NAMED = 0.2, 10
+_POLL_S, _MOST_NAMED, _PAGE = 0.2, 10, 2**16
 
 _home_option = click.option(
     "--home",
@@ -131,6 +132,8 @@ def _prepare() -> "Skipped":
     from memory.logs.records import Skipped
 
     note_secrets(filter(None, [Home.from_environment().token()]))
+    # What was imported lives to the end, so no collection need look at it.
+    gc.freeze()
     return Skipped()
 
 
@@ -157,12 +160,15 @@ def _ingested(daemon: "DaemonClient", body: Reply) -> Reply:
 
 
 def _say_list(items: Iterable[Reply]) -> None:
-    """One item at a time, so that the list is never held."""
-    before = "["
+    """A page at a time, so that the list is never held."""
+    page, before = "[", "\n"
     for item in items:
-        sys.stdout.write(f"{before}\n{json.dumps(item)}")
-        before = ","
-    click.echo("[]" if before == "[" else "\n]")
+        page += before + json.dumps(item)
+        before = ",\n"
+        if len(page) > _PAGE:
+            sys.stdout.write(page)
+            page = ""
+    click.echo("[]" if page == "[" else f"{page}\n]")
 
 
 def _say_by_session(entries: Iterable[tuple[str, str, str]]) -> None:

@@ -24,6 +24,7 @@ Record = dict[str, Any]
 
 LONGEST_LINE = 16 * 2**20
 _BUFFER = 2**18
+_UNDECODABLE = (ValueError, msgspec.DecodeError, RecursionError)
 _PADDING = "\0\ufeff \t\r\n"
 
 decode_record = msgspec.json.Decoder(Record).decode
@@ -59,7 +60,12 @@ def decoded_lines(path: Path, decode: Callable[[bytes], T | None], skipped: Skip
                     skipped.long_lines += 1
                     while (line := file.readline(_BUFFER)) and not line.endswith(b"\n"):
                         pass
-                elif (record := _decoded(line, decode, skipped)) is not None:
+                    continue
+                try:
+                    record = decode(line)
+                except _UNDECODABLE:
+                    record = _mended(line, decode, skipped)
+                if record is not None:
                     yield record
     except (OSError, EOFError, zstd.ZstdError) as error:
         skipped.note(path, error)
@@ -78,20 +84,19 @@ def document(path: Path, skipped: Skipped) -> Record:
 
 
 def parsed(data: bytes, skipped: Skipped) -> Record:
-    return _decoded(data, decode_record, skipped) or {}
-
-
-def _decoded(data: bytes, decode: Callable[[bytes], T], skipped: Skipped) -> T | None:
     try:
-        return decode(data)
-    except (ValueError, msgspec.DecodeError, RecursionError):
-        pass
-    # The hosts' runtimes write, and read back, text that strict JSON forbids.
+        return decode_record(data)
+    except _UNDECODABLE:
+        return _mended(data, decode_record, skipped) or {}
+
+
+def _mended(data: bytes, decode: Callable[[bytes], T], skipped: Skipped) -> T | None:
+    """The hosts' runtimes write, and read back, text that strict JSON forbids."""
     if text := data.decode(errors="replace").strip(_PADDING):
         try:
             value = json.loads(text, strict=False, parse_constant=lambda _: None)
             return decode(storable(json.dumps(value, ensure_ascii=False)).encode())
-        except (ValueError, msgspec.DecodeError, RecursionError):
+        except _UNDECODABLE:
             skipped.broken_lines += 1
     return None
 

@@ -55,8 +55,9 @@ _PLAIN_WORD = re.compile(
 
 
 def redact(text: str) -> str:
-    text = _marked(text, _secrets(text))
-    return _marked(text, sorted(_details(text)))
+    if found := _secrets(text):
+        text = _marked(text, found)
+    return _marked(text, found) if (found := sorted(_details(text))) else text
 
 
 def redact_json(value: Any) -> Any:

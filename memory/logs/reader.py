@@ -95,8 +95,9 @@ class Turns:
         name = f"{own_id or turn}\0{crc_hqx(text.encode(), 0)}"
         is_unique = len(own_id or turn) >= _SHORTEST_UNIQUE_ID
         scope = "" if is_unique else self.origin or self.session
-        if not own_id:
-            self._repeats[scope, name] += 1
+        if own_id:
+            return digest_of(f"{scope}\0{name}")
+        self._repeats[scope, name] += 1
         return digest_of(f"{scope}\0{name}\0{self._repeats[scope, name]}")
 
     def _time(self, when: object) -> datetime | None:

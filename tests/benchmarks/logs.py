@@ -17,8 +17,8 @@ from emerge_site.cli.printing import say_table
 from tests.benchmarks import transcripts
 from tests.daemon import EMERGE, Daemon
 
-EMULO, SIZE, ROUNDS = "emulo==0.6.7", 200_000_000, 7
-MOST_OF_EMULO, MOST_GROWTH, MOST_PERCENT = 0.66, 1.2, 5
+EMULO, SIZE, ROUNDS = "emulo==0.6.7", 200_000_000, 15
+MOST_OF_EMULO, MOST_GROWTH, MOST_PERCENT = 0.666, 1.2, 5
 # A child's peak begins at its parent's, so a small process starts it.
 MEASURE = """
 import resource, subprocess, sys, time
@@ -47,26 +47,33 @@ def log_checks():
         ours = [EMERGE, "logs", "messages", "--json"]
         emulo = [folder / "venv/bin/emulo", "--source", "claude", "--dry-run", "--no-dedupe"]
         runs = {"emerge": (whole, ours), "emulo": (whole, emulo), "emerge, a tenth": (tenth, ours)}
-        medians = _medians(runs)
+        rounds = _rounds(runs)
+        medians = {
+            name: [statistics.median(column) for column in zip(*rows, strict=True)]
+            for name, rows in rounds.items()
+        }
         assert len(json.loads((whole.folder / "emerge").read_text())) == totals["prompts"]
-        click.echo((whole.folder / "emulo").read_text())
+        assert f"your messages: {totals['prompts']}" in (whole.folder / "emulo").read_text()
         rows = [
             [name, f"{wall:.2f} s", f"{cpu:.2f} s", f"{peak:.0f} MB"]
             for name, (wall, cpu, peak) in medians.items()
         ]
         say_table([f"Median of {ROUNDS}", "Time", "CPU", "Peak RSS"], rows)
         first, second = _ingestions(whole, totals["prompts"])
-    (wall, _, peak), (emulos, _, _), (_, _, small_peak) = medians.values()
-    click.echo(f"emerge is {emulos / wall:.2f}x as fast as emulo")
+    (_, _, peak), _, (_, _, small_peak) = medians.values()
+    # Within each round, since a shared machine's speed drifts.
+    pairs = zip(rounds["emerge"], rounds["emulo"], strict=True)
+    share = statistics.median(ours[0] / theirs[0] for ours, theirs in pairs)
+    click.echo(f"emerge is {1 / share:.2f}x as fast as emulo")
     click.echo(f"Ingesting took {first:.2f} s, and again {second * 1000:.0f} ms")
     return [
-        ("Reading logs: time against emulo's", wall / emulos, MOST_OF_EMULO, "x"),
+        ("Reading logs: time against emulo's", share, MOST_OF_EMULO, "x"),
         ("Reading logs: peak memory against a tenth's", peak / small_peak, MOST_GROWTH, "x"),
         ("Second ingestion: against the first", second / first * 100, MOST_PERCENT, "%"),
     ]
 
 
-def _medians(runs):
+def _rounds(runs):
     """The rounds are shuffled, after one that warms the caches."""
     figures, shuffler = {name: [] for name in runs}, random.Random(0)
     for _ in range(1 + ROUNDS):
@@ -75,10 +82,7 @@ def _medians(runs):
             done = scratch.run(sys.executable, "-c", MEASURE, scratch.folder / name, *command)
             assert done.returncode == 0, done.stderr
             figures[name].append([*map(float, done.stdout.split())])
-    return {
-        name: [statistics.median(column) for column in zip(*rows[1:], strict=True)]
-        for name, rows in figures.items()
-    }
+    return {name: rows[1:] for name, rows in figures.items()}
 
 
 def _ingestions(daemon, prompts):

@@ -157,7 +157,8 @@ def test_a_wrong_request_is_refused_by_name(reader, body, cause):
     assert cause in reply.json()["error"]
 
 
-def test_a_killed_ingestion_is_not_left_running_and_the_next_ones_finish_it(start_daemon):
+@pytest.mark.parametrize("end", [Daemon.kill, Daemon.stop])
+def test_an_ingestion_cut_short_is_not_left_running_and_the_next_finishes_it(start_daemon, end):
     logs = Logs(daemon := start_daemon())
     for session in range(150):
         logs.claude(session, *(user(f"message {number}") for number in range(20)))
@@ -169,7 +170,7 @@ def test_a_killed_ingestion_is_not_left_running_and_the_next_ones_finish_it(star
     with ThreadPoolExecutor() as pool:
         pool.submit(post)
         wait_until(lambda: daemon.http.get("/api/logs").json()["done"])
-        daemon.kill()
+        assert not end(daemon)
         status = daemon.start().http.get("/api/logs").json()
         replies = [future.result() for future in [pool.submit(post) for _ in range(2)]]
 
