@@ -6,11 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
-
-import psutil
+from typing import TYPE_CHECKING
 
 from emerge_site import environment
 from journal.errors import ConflictError, EmergeError
+
+if TYPE_CHECKING:
+    import psutil
 
 # `emerge-hook` takes the daemon's lock for an instant, to see whether it is free.
 _LOOK_S = 0.5
@@ -109,8 +111,11 @@ class Home:
         except (OSError, ValueError, KeyError, TypeError):
             return None
 
-    def daemon_process(self) -> psutil.Process | None:
+    def daemon_process(self) -> "psutil.Process | None":
         """The daemon, healthy or not. Pids are reused, so the process must have our lock open."""
+        # Slow to import, and most commands have no use for it.
+        import psutil
+
         if (address := self.address()) is None:
             return None
         try:

@@ -76,6 +76,11 @@ _POSITIONED = [
         rf"mysql(?:dump)? (?:[^\s]{{1,200}}+ ){{0,12}}?-p{_WORD}",
     )
 ]
+# Whatever `_ASSIGNED` or `_POSITIONED` finds has one of these, and most prose has none.
+_HINTS = (
+    *("pass", "pwd", "secret", "token", "credential", "auth", "key", "://", "bearer ", "cookie"),
+    *("sig=", "signature=", "hooks.slack", ".login(", "identified by", "curl ", "mysql"),
+)
 
 
 def by_shape(text: str) -> Iterator[Span]:
@@ -95,6 +100,8 @@ def by_context(text: str) -> Iterator[Span]:
     """Values that follow a telling name, or stand where a password goes."""
     # The dotted capital I is the one character that grows in lower case, which would shift spans.
     lower = text.replace("\u0130", "i").lower()
+    if not any(map(lower.__contains__, _HINTS)):
+        return
     yield from _assigned(text, lower)
     for pattern in _POSITIONED:
         for match in pattern.finditer(lower):
