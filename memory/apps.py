@@ -7,5 +7,5 @@ class MemoryConfig(AppConfig):
     name = "memory"
 
     def ready(self) -> None:
-        for module in ("profile.review", "sync.schedule"):
+        for module in ("files.copies", "profile.review", "sync.schedule"):
             import_module(f"memory.{module}")

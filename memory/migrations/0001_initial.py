@@ -35,6 +35,31 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Installation",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("target", models.CharField(max_length=16)),
+                ("path", models.TextField()),
+                ("file", models.TextField(unique=True)),
+                ("project", models.TextField(blank=True)),
+                ("digests", models.JSONField(default=list)),
+                ("problem", models.TextField(blank=True)),
+                ("made_file", models.BooleanField(default=False)),
+                ("made_folders", models.JSONField(default=list)),
+                ("made_front_matter", models.BooleanField(default=False)),
+                ("gap", models.PositiveSmallIntegerField(default=0)),
+                ("displaced", models.BinaryField(default=b"")),
+            ],
+            options={
+                "ordering": ["pk"],
+            },
+        ),
+        migrations.CreateModel(
             name="LastIngestion",
             fields=[
                 (
