@@ -49,16 +49,17 @@ def load(domain: Domain, project: str, *, register: Register | None = None) -> L
         raise NotFoundError(
             "There is no profile yet, so go on without one. The user makes one with /emerge:mine."
         )
-    rules = [
-        rule
-        for rule in _holding(generations.content_of(current).rules, project)
-        if rule.domain in (Domain.WORK, domain)
-        if not register or rule.voice in ("", Register.SHARED, register)
-    ]
+    rules = _asked_for(_holding(generations.content_of(current).rules, project), domain, register)
     text, shown = render(rules, about=f"Generation {current}. {_ABOUT}")
     return Loaded(
         generation=str(current), domain=domain, text=text, rules=shown, left_out=len(rules) - shown
     )
+
+
+def left_out_of(loaded: Loaded, project: str, *, register: Register | None = None) -> list[Served]:
+    """The rules that `load` had no room for."""
+    rules = _asked_for(rules_for(project), loaded.domain, register) if loaded.left_out else []
+    return [rule for rule in rules if f"\n{_bullet(rule)}\n" not in loaded.text]
 
 
 def render(rules: Sequence[Served], *, about: str = _ABOUT, most: int = BUDGET) -> tuple[str, int]:
@@ -123,6 +124,15 @@ def _statement(rule: Served) -> str:
 def _trusted(project: str) -> list[Served]:
     content = generations.intact(Profile.read().current)
     return _holding(content.rules, project) if content else []
+
+
+def _asked_for(rules: Sequence[Served], domain: Domain, register: Register | None) -> list[Served]:
+    return [
+        rule
+        for rule in rules
+        if rule.domain in (Domain.WORK, domain)
+        if not register or rule.voice in ("", Register.SHARED, register)
+    ]
 
 
 def _holding(rules: Sequence[Served], project: str) -> list[Served]:
