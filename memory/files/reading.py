@@ -93,11 +93,15 @@ def read(document: Document) -> Reading:
             level = int(node.tag[1])
             sections = [each for each in sections if each.level < level]
             sections.append(_section(said, level, sections))
-        elif said.endswith(":") and (_FORBIDS.search(said) or _CONDITION.match(said)):
+        elif said.endswith(":") and _is_lead(said):
             lead = said
         elif node.type != "hr" and not said.endswith(ours) and not _OUR_NOTE.match(said):
             reading.skipped.append((line_of(node), "It is not an item of a list."))
     return reading
+
+
+def _is_lead(text: str) -> bool:
+    return bool(_FORBIDS.search(text) or _CONDITION.match(text))
 
 
 def _topic(name: str) -> str:
@@ -116,7 +120,7 @@ def _section(heading: str, level: int, above: list[_Section]) -> _Section:
         section = replace(section, domain=Domain.WRITE, voice=topic)
     elif topic in _DOMAINS:
         section = _Section(_DOMAINS[topic], level)
-    elif _FORBIDS.search(heading) or _CONDITION.match(heading):
+    elif _is_lead(heading) if level > 1 else _FORBIDS.match(heading):
         section = replace(section, lead=heading)
     # A file of one domain stays in it, whatever its headings are called.
     return section if above[0].domain == Domain.WORK else replace(section, domain=above[0].domain)
