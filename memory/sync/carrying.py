@@ -8,7 +8,7 @@ from memory.models.profile import Generation, Origin, Receipt, Rule, Status
 from memory.profile.drafts import Draft
 from memory.profile.generations import Content
 from memory.profile.rulebook import Rulebook, draft_of
-from memory.sync.state import CarriedQuote, CarriedRule, State, checked
+from memory.sync.state import LONGEST_TEXT, CarriedQuote, CarriedRule, State, checked, flaw_in
 
 MOST_GENERATIONS = 50
 
@@ -88,14 +88,18 @@ def rules_to_carry(theirs: State, generations: Mapping[str, str]) -> list[Carrie
 def _carried(rule: Rule, receipts: list[Receipt], before: CarriedRule | None) -> CarriedRule:
     # Not validated here: `state.pack` checks the whole, and names no text when it refuses.
     fields = CarriedQuote.model_fields
-    known = {(quote.mark, quote.text): quote for quote in before.quotes} if before else {}
+    there = {(quote.mark, quote.text): quote for quote in before.quotes} if before else {}
     quotes = [
-        known.get((receipt.mark, receipt.text))
+        there.get((receipt.mark, receipt.text))
         or CarriedQuote.model_construct(**{name: getattr(receipt, name) for name in fields})
         for receipt in sorted(receipts, key=lambda each: (each.mark, each.text))
     ]
+    draft = draft_of(rule)
+    # A candidate may have been rejected for this very reason, and the no must still travel.
+    if flaw_in(draft.text) or flaw_in(draft.implication):
+        draft.text, draft.implication = f"{rule} (its text is unfit to travel)", ""
     first = before or CarriedRule.model_construct(
-        **draft_of(rule).model_dump(exclude={"quotes", "doubts"}),
+        **draft.model_dump(exclude={"quotes", "doubts"}),
         rule_id=rule.rule_id,
         origin=Origin(rule.origin),
         created_at=rule.created_at,
@@ -104,6 +108,5 @@ def _carried(rule: Rule, receipts: list[Receipt], before: CarriedRule | None) ->
         quotes=[],
     )
     marks = sorted(rule.vetoed_marks) if rule.is_vetoed else []
-    return first.model_copy(
-        update={"wordings": sorted(rule.wordings), "vetoed_marks": marks, "quotes": quotes}
-    )
+    wordings = sorted(known for known in rule.wordings if len(known) <= LONGEST_TEXT)
+    return first.model_copy(update={"wordings": wordings, "vetoed_marks": marks, "quotes": quotes})

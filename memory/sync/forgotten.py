@@ -10,6 +10,7 @@ from journal import events
 from memory.models.messages import Forgotten, Message
 from memory.models.profile import Generation, Profile, Receipt, Rule, Status
 from memory.profile import forgetting
+from memory.signals import profile_changed
 
 _MARK_LENGTH, _AT_A_TIME = 32, 10_000
 
@@ -49,6 +50,8 @@ def erase(moment: datetime, *, actor: str) -> None:
     older.filter(status=Status.PENDING).update(status=Status.RETIRED, doubts=[])
     Profile.objects.update(current=None)
     Generation.objects.all().delete()
+    # From `Generation` it would say that everything was forgotten here, and now.
+    profile_changed.send(Forgotten)
 
 
 def _batches(marks: set[str]) -> Iterator[list[str]]:

@@ -23,13 +23,18 @@ from memory.profile.generations import Content
 
 FORMAT = 1
 MOST_PACKED, MOST_UNPACKED = 16 * 2**20, 64 * 2**20
+LONGEST_TEXT = 20_000
 # Of a digest, in the trail.
 SHORT = 16
 
 
 @functools.lru_cache(maxsize=4096)
+def flaw_in(text: str) -> str:
+    return wording.flaw_in(text) or ("" if text == wording.tidy(text) else "is not one plain line")
+
+
 def _line(text: str) -> str:
-    if flaw := wording.flaw_in(text) or (text != wording.tidy(text) and "is not one plain line"):
+    if flaw := flaw_in(text):
         raise ValueError(f"a text {flaw}")
     return text
 
@@ -42,7 +47,7 @@ def _storable(text: str) -> str:
 
 Line = Annotated[str, AfterValidator(_line)]
 # Never given to an agent as a rule.
-Text = Annotated[str, Field(max_length=20_000), AfterValidator(_storable)]
+Text = Annotated[str, Field(max_length=LONGEST_TEXT), AfterValidator(_storable)]
 RuleId = Annotated[str, Field(pattern=r"^r-[0-9a-f]{10}$")]
 Mark = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
 Microseconds = Annotated[int, Field(ge=0, lt=10**17)]
