@@ -9,6 +9,9 @@ from cockpit import file_scan
 from connectors.held import names_by_connector
 from connectors.models import Conflict, Hub
 from journal.models import Job, JobState
+from memory.models.profile import Profile, Rule
+from memory.profile.reports import problem_with
+from memory.sync import reports as sync_reports
 from pipelines.models import Run, RunOutcome, Version
 from plugin.models import Risk
 from policy import settings_file
@@ -31,6 +34,10 @@ class Needs:
     held_files: list[tuple[str, list[str]]]
     conflicts: list[Conflict]
     failing_hubs: list[Hub]
+    candidates: list[Rule]
+    # Why the profile is not served.
+    altered_profile: str
+    profile_sync: sync_reports.Status
     demotions: list[Transition]
     patterns: list[Pattern]
     dead_jobs: list[Job]
@@ -63,12 +70,16 @@ def needs() -> Needs:
     files = list(names_by_connector().items())
     conflicts, hubs = Conflict.objects.open(), list(Hub.objects.exclude(error=""))
     listed = {"held_files": len(files), "failing_hubs": len(hubs), "problems": len(problems)}
+    candidates, sync = Rule.objects.pending(), sync_reports.status()
+    altered = problem_with(Profile.read().current)
+    listed["profile"] = sum(map(bool, (altered, sync.conflict, sync.error)))
     kinds: dict[str, QuerySet[Model]] = {
         "questions": asked,
         "unknown_writes": lost,
         "risks": risks,
         "versions": held,
         "conflicts": conflicts,
+        "candidates": candidates,
         "demotions": demoted,
         "patterns": new,
         "dead_jobs": dead,
@@ -81,6 +92,9 @@ def needs() -> Needs:
         files[:MOST_OF_A_KIND],
         list(conflicts.without_texts().order_by("-pk")[:MOST_OF_A_KIND]),
         hubs,
+        list(candidates.select_related("replaces").order_by("-pk")[:MOST_OF_A_KIND]),
+        altered,
+        sync,
         list(demoted.select_related("intent").order_by("-pk")[:MOST_OF_A_KIND]),
         list(new.defer("evidence").order_by("-pk")[:MOST_OF_A_KIND]),
         list(dead.order_by("-pk")[:MOST_OF_A_KIND]),

@@ -31,6 +31,7 @@ SCREENS = [
     ("/", "Overview"),
     ("/intents", "Intents"),
     ("/sessions", "Sessions"),
+    ("/profile", "Profile"),
     ("/connectors", "Connectors"),
     ("/hub", "Hub"),
     ("/monitors", "Monitors"),
