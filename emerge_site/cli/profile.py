@@ -117,7 +117,9 @@ def forget(
     """Delete the messages that match, their quotes, and the rules that rested on them alone."""
     client = DaemonClient.find()
     if given["everything"] and not yes:
-        click.confirm("Forget every message, rule and generation?", abort=True, err=True)
+        synced = client.get("/api/profile/sync")["configured"]
+        where = " on every synced machine" if synced else ""
+        click.confirm(f"Forget every message, rule and generation{where}?", abort=True, err=True)
     more = {
         "project": str(project.absolute()) if project else "",
         "before": before and before.date().isoformat(),

@@ -59,11 +59,9 @@ def approve(rule_id: str, *, actor: str) -> Rule:
 
 @transaction.atomic
 def edit(rule_id: str, changes: Edit, *, actor: str) -> Rule:
-    """An active rule then counts as approved. A pending one still waits."""
+    """An active rule then counts as approved. Any other keeps its status."""
     book = Rulebook(actor)
     rule = rule_named(rule_id, book)
-    if rule.status not in (Status.ACTIVE, Status.PENDING):
-        raise ConflictError(f"{rule} is {rule.status}. Approve it before you edit it.")
     before = draft_of(rule)
     draft = before.model_copy(update=changes.model_dump(exclude_none=True))
     draft.text, draft.implication = wording.tidy(draft.text), wording.tidy(draft.implication)

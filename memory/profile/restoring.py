@@ -63,10 +63,12 @@ def roll_back(name: str = "", *, actor: str) -> list[str]:
 
 
 def _previous(current: Generation | None) -> Generation:
-    """Its parent, or else the newest other one that is intact."""
+    """Its parent, or else the newest earlier one that is intact."""
     content = generations.intact(current)
-    others = Generation.objects.exclude(pk=current.pk if current else 0).order_by("-pk")
-    for generation in [*others.filter(digest__in=content.parents[:1] if content else []), *others]:
+    # One that was stored later is another machine's, which was never served here.
+    others = Generation.objects.filter(pk__lt=current.pk if current else 0).order_by("-pk")
+    parent = Generation.objects.filter(digest__in=content.parents[:1] if content else [])
+    for generation in [*parent, *others]:
         if generations.intact(generation):
             return generation
     raise ConflictError(

@@ -112,6 +112,9 @@ def test_candidates_are_classed_and_only_safe_ones_are_ever_served_unasked(perso
     assert (review["policy_class"], "ghp_" in text) == ("reject", False)
     refused = person.daemon.cli("profile", "approve", person.rule(text)["rule_id"])
     assert "Edit it first" in refused.stderr
+    rule_id = person.decides("reject", text)["rule_id"]
+    person.post("/edit", rule_id=rule_id, text="Always log in with a token.")
+    assert person.post("/decide", rule_id=rule_id, decision="approve")["status"] == "active"
 
 
 def test_a_rejected_candidate_is_not_offered_again(person):
