@@ -62,6 +62,8 @@ def edit(rule_id: str, changes: Edit, *, actor: str) -> Rule:
     """An active rule then counts as approved. Any other keeps its status."""
     book = Rulebook(actor)
     rule = rule_named(rule_id, book)
+    if rule.status == Status.RETIRED and not rule.decided_at:
+        raise ConflictError(f"{rule} has lapsed. Approve it before you edit it.")
     before = draft_of(rule)
     draft = before.model_copy(update=changes.model_dump(exclude_none=True))
     draft.text, draft.implication = wording.tidy(draft.text), wording.tidy(draft.implication)

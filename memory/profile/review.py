@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from django.db import transaction
+from django.db.models import Q
 from django.dispatch import receiver
 
 from journal import events, presence
@@ -94,11 +95,7 @@ def _take(found: list[tuple[Directive, Quote]]) -> None:
     by_gist = {wording.gist(rule.text): rule for rule in book.rules}
     for directive, quote in found:
         ended = _called_off(book, directive, quote) if directive.calls_off else None
-        # A hook may have brought this message before its log did.
-        known_quote = Receipt.objects.filter(
-            mark=quote.mark, text=quote.text, rule__origin=Origin.TYPED
-        )
-        if (directive.kind == Kind.RETIREMENT and not ended) or known_quote.exists():
+        if (directive.kind == Kind.RETIREMENT and not ended) or _is_cited(quote):
             continue
         draft = Draft(
             text=f"Retire {ended}." if ended else directive.statement,
@@ -116,6 +113,13 @@ def _take(found: list[tuple[Directive, Quote]]) -> None:
             rule.save(update_fields=["replaces"])
         touched.append(rule)
     _settle(book, touched)
+
+
+def _is_cited(quote: Quote) -> bool:
+    """By a rule that was mined from it, or that a hook brought before the message's log did."""
+    citing = Q(rule__status=Status.ACTIVE) | Q(rule__origin=Origin.TYPED)
+    receipts = Receipt.objects.filter(citing, mark=quote.mark)
+    return any(quote.overlaps(Quote.model_validate(receipt)) for receipt in receipts)
 
 
 def _settle(book: Rulebook, touched: list[Rule] | None) -> None:

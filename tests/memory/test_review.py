@@ -135,6 +135,8 @@ def test_a_rejected_candidate_is_not_offered_again(person):
 def test_an_approved_retirement_removes_its_rule_and_adds_none(person):
     person.has_said().mine()
     person.post("/settings", capture=True)
+    # The history's "Never use mocks" is a served rule already.
+    assert queue(person) == {}
     session = typing(person)
     session.prompt("You don't need to run the tests any more. Forget the rule about unicorns.")
     session.prompt("Always mock the database.")
