@@ -1,5 +1,7 @@
 """Keeping installed copies current, so that a no sticks in them too."""
 
+import re
+import sys
 import uuid
 from typing import Any, Literal
 
@@ -15,10 +17,13 @@ from memory.files.blocks import Marked
 from memory.files.targets import text_for
 from memory.models.installations import Installation
 from memory.models.profile import Profile
+from memory.profile import serving
 from memory.signals import profile_changed
 
 REFRESH = "profile_copies"
-_MOST_DIGESTS = 200
+_MOST_DIGESTS = 2000
+# A rule or its action, without the remarks that change with its evidence.
+_ITEM = re.compile(rb"\s*[-*+] +(.*?)(?: \((?:in this project|weak evidence: )[^()]*\))?\s*")
 
 
 class Copy(BaseModel):
@@ -54,8 +59,9 @@ def rewritten(marked: Marked, text: str) -> bytes:
 
 
 def note_written(record: Installation, text: str) -> None:
-    digest = blocks.digest_of(blocks.block_of(text))
-    record.digests = [*(each for each in record.digests if each != digest), digest][-_MOST_DIGESTS:]
+    """The digests are of the block, and of each of its items."""
+    new = [*_items_in(text), blocks.digest_of(blocks.block_of(text))]
+    record.digests = [*(each for each in record.digests if each not in new), *new][-_MOST_DIGESTS:]
     record.save()
 
 
@@ -81,34 +87,54 @@ def _refresh(pk: int) -> None:
     if (record := Installation.objects.filter(pk=pk).first()) is None:
         return
     text = text_for(record.project)
-    marked = _untouched(record, text)
-    record.problem = ""
-    note_written(record, text)
-    if not holds(marked, text):
+    marked = _marked(record)
+    if _is_edited(record, marked, text):
+        block = _pruned(record, marked.block)
+        new = marked.holding(block) if block != marked.block else None
+    else:
+        record.problem = ""
+        note_written(record, text)
+        new = None if holds(marked, text) else rewritten(marked, text)
+    if new:
         events.record("profile_copy_refreshed", subject=record.target, path=record.path)
-        disk.write(disk.behind(record.file), rewritten(marked, text))
+        disk.write(disk.behind(record.file), new)
 
 
-def _untouched(record: Installation, text: str) -> Marked:
-    """Its file, if the block there is ours to rewrite."""
+def _pruned(record: Installation, block: bytes) -> bytes:
+    """Without the items that we wrote and no longer serve. The person's own lines stay."""
+    served, _ = serving.render(serving.rules_for(record.project), most=sys.maxsize)
+    gone = set(record.digests).difference(_items_in(served))
+    return b"".join(line for line in block.splitlines(keepends=True) if _item(line) not in gone)
+
+
+def _items_in(text: str) -> list[str]:
+    return [*filter(None, map(_item, text.encode().splitlines()))]
+
+
+def _item(line: bytes) -> str:
+    return blocks.digest_of(item[1]) if (item := _ITEM.fullmatch(line)) else ""
+
+
+def _is_edited(record: Installation, marked: Marked, text: str) -> bool:
+    return not holds(marked, text) and blocks.digest_of(marked.block) not in record.digests
+
+
+def _marked(record: Installation) -> Marked:
     data = disk.read(disk.behind(record.file))
     if (marked := blocks.find(data or b"", record.path)) is None:
         gone = "file" if data is None else "block"
         raise ConflictError(f"The {gone} was deleted. Install it again, or uninstall it.")
-    if not holds(marked, text) and blocks.digest_of(marked.block) not in record.digests:
-        raise ConflictError(
-            "The block was edited by hand, so it no longer follows the profile. "
-            "Install it again with --yes."
-        )
     return marked
 
 
 def _why_stale(record: Installation) -> str:
     try:
         text = text_for(record.project)
-        marked = _untouched(record, text)
+        marked = _marked(record)
     except ConflictError as error:
         return str(error)
+    if _is_edited(record, marked, text):
+        return "The block was edited by hand, so it gets no new rule. Install it again with --yes."
     if holds(marked, text):
         return ""
     failed = f" The last rewrite was not made: {record.problem}" if record.problem else ""

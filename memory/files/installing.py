@@ -3,6 +3,7 @@
 The file is written last in each transaction, so that a failure to write it leaves no record.
 """
 
+from itertools import chain
 from pathlib import Path
 
 from django.db import transaction
@@ -142,7 +143,9 @@ def _add_block(record: Installation, old: bytes | None, text: str) -> tuple[byte
 
 
 def _loss(record: Installation, marked: Marked) -> str:
-    if blocks.digest_of(marked.block) in record.digests:
+    # The project may have been moved or cloned since.
+    written = Installation.objects.values_list("digests", flat=True)
+    if blocks.digest_of(marked.block) in chain(*written):
         return ""
     if record.pk:
         return "has a profile block that was edited by hand"

@@ -41,6 +41,13 @@ _COMMENT = re.compile(r"<!--.{0,2000}?-->", re.DOTALL)
 # A list under one of these means something else without it.
 _FORBIDS = re.compile(r"\b(?:never|avoid|not|don['\u2019]?ts?|forbidden|banned)\b", re.IGNORECASE)
 _CONDITION = re.compile(r"(?:when|whenever|if|unless|before|after|for|in|on)\b", re.IGNORECASE)
+# "Do's and don'ts" says nothing of any one item.
+_NEUTRAL = re.compile(
+    r"in (?:general|short)\b|.*\b(?:do['\u2019]?s?|always|like|prefer|use),? ?(?:and|or|vs|[&/])"
+    r".*\b(?:never|avoid|not|don['\u2019]?ts?)\b",
+    re.IGNORECASE,
+)
+_ASKS = re.compile(r"(?:instead|always|prefer|exceptions?|do)\b", re.IGNORECASE)
 _OUR_NOTE = re.compile(r"\d+ more did not fit\.")
 
 
@@ -93,7 +100,9 @@ def read(document: Document) -> Reading:
             level = int(node.tag[1])
             sections = [each for each in sections if each.level < level]
             sections.append(_section(said, level, sections))
-        elif said.endswith(":") and _is_lead(said):
+        elif said.endswith(":") and (
+            _is_lead(said) or (_ASKS.match(said) and _FORBIDS.search(sections[-1].lead))
+        ):
             lead = said
         elif node.type != "hr" and not said.endswith(ours) and not _OUR_NOTE.match(said):
             reading.skipped.append((line_of(node), "It is not an item of a list."))
@@ -101,7 +110,7 @@ def read(document: Document) -> Reading:
 
 
 def _is_lead(text: str) -> bool:
-    return bool(_FORBIDS.search(text) or _CONDITION.match(text))
+    return bool(_FORBIDS.search(text) or _CONDITION.match(text)) and not _NEUTRAL.match(text)
 
 
 def _topic(name: str) -> str:
@@ -122,6 +131,8 @@ def _section(heading: str, level: int, above: list[_Section]) -> _Section:
         section = _Section(_DOMAINS[topic], level)
     elif _is_lead(heading) if level > 1 else _FORBIDS.match(heading):
         section = replace(section, lead=heading)
+    elif _ASKS.match(heading) and _FORBIDS.search(section.lead):
+        section = replace(section, lead="")
     # A file of one domain stays in it, whatever its headings are called.
     return section if above[0].domain == Domain.WORK else replace(section, domain=above[0].domain)
 

@@ -23,7 +23,7 @@ class Antigravity(Reader):
     host = "antigravity"
 
     def find(self, skipped: Skipped) -> Iterator[Path]:
-        for product in ("antigravity", _CLI):
+        for product in ("antigravity-ide", "antigravity", _CLI):
             for brain in files.entries(self.places.home / ".gemini" / product / "brain", skipped):
                 found = files.entries(brain / ".system_generated" / "logs", skipped)
                 logs = {log.name: log for log in found}

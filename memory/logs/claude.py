@@ -57,7 +57,7 @@ class Claude(Reader):
             is_result = any(block.get("type") == "tool_result" for block in records_in(content))
             if not is_result and _is_human(record, origin):
                 _follow(record, turns)
-                text = of_claude(texts_in(content))
+                text = of_claude(texts_in(content), is_prose="promptSource" in record)
                 yield from turns.prompt(text, record.get("timestamp"), own_id=_id(record))
 
     def calls(self, log: Path, skipped: Skipped) -> Iterator[ToolCall]:

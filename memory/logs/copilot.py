@@ -1,12 +1,14 @@
 """Copilot CLI: a file of events for each session, or before 0.0.342 one JSON document."""
 
 import re
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from pathlib import Path
 
 from memory.logs import files
 from memory.logs.fields import record_of, records_in, text_of, texts_in, time_of
 from memory.logs.files import Record
+from memory.logs.places import Places
 from memory.logs.reader import Reader, Result, Step, Turns, paired
 from memory.logs.records import Prompt, Skipped, ToolCall
 from memory.logs.typed import joined
@@ -19,6 +21,10 @@ _ADDED = re.compile(r"<(current_datetime|reminder|system_reminder)>.*?(?:</\1>|\
 class Copilot(Reader):
     host = "copilot"
 
+    def __init__(self, places: Places) -> None:
+        super().__init__(places)
+        self._migrated_from: dict[Path, Path] = {}
+
     def find(self, skipped: Skipped) -> list[Path]:
         """A session that was migrated is read in its newest form."""
         root = self.places.folder("COPILOT_HOME", ".copilot")
@@ -27,8 +33,9 @@ class Copilot(Reader):
             if entry.suffix != ".jsonl" and files.entries(entry, skipped, _EVENTS):
                 logs[entry.name] = entry / _EVENTS
         old = files.entries(root / "history-session-state", skipped, ".json")
-        named = [(log, _OLD_NAME.fullmatch(log.name)) for log in old]
-        return [*(log for log, name in named if name and name["id"] not in logs), *logs.values()]
+        ids = {log: name["id"] for log in old if (name := _OLD_NAME.fullmatch(log.name))}
+        self._migrated_from = {logs[name]: log for log, name in ids.items() if name in logs}
+        return [*(log for log, name in ids.items() if name not in logs), *logs.values()]
 
     def originals_first(self, logs: list[Path]) -> list[Path]:
         def start(log: Path) -> float:
@@ -40,6 +47,16 @@ class Copilot(Reader):
         return sorted(logs, key=start)
 
     def prompts(self, log: Path, skipped: Skipped) -> Iterator[Prompt]:
+        """A migrated turn keeps its old key, under which it may be stored or forgotten."""
+        keys: defaultdict[str, deque[str]] = defaultdict(deque)
+        if old := self._migrated_from.get(log):
+            for prompt in self._prompts(old, Skipped()):
+                keys[prompt.text].append(prompt.key)
+        for prompt in self._prompts(log, skipped):
+            known = keys.get(prompt.text)
+            yield prompt._replace(key=known.popleft()) if known else prompt
+
+    def _prompts(self, log: Path, skipped: Skipped) -> Iterator[Prompt]:
         turns = Turns(self.host, log.parent.name if log.name == _EVENTS else log.stem, skipped)
         if log.suffix == ".json":
             yield from _old_prompts(_old_session(log, turns), turns)

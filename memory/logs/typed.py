@@ -37,7 +37,7 @@ _SHORTEST_TRACE, _TRACE_SHARE = 4, 0.25
 
 
 def cleaned(text: str) -> str:
-    """What is kept of a Claude Code prompt, the same from a hook as from a log. It may be blank."""
+    """What is kept of a Claude Code prompt that a hook was given. It may be blank."""
     return kept(of_claude([text]))
 
 
@@ -53,8 +53,9 @@ def storable(text: str) -> str:
     return text if text.isascii() else _UNSTORABLE.sub("\ufffd", text)
 
 
-def of_claude(blocks: Iterable[str]) -> str:
-    return joined(_of_block(storable(block)) for block in blocks)
+def of_claude(blocks: Iterable[str], *, is_prose: bool = False) -> str:
+    """In what is known for prose, a leading `/health` is no command."""
+    return joined(_of_block(storable(block), is_prose) for block in blocks)
 
 
 def joined(blocks: Iterable[str]) -> str:
@@ -68,7 +69,7 @@ def inside(tag: str, text: str) -> str:
     return body if closed else rest
 
 
-def _of_block(text: str) -> str:
+def _of_block(text: str, is_prose: bool) -> str:
     position = 0
     while opening := _LEADING.match(text, position):
         closing = f"</{opening[1]}>"
@@ -78,7 +79,7 @@ def _of_block(text: str) -> str:
     text = text[position:].lstrip()
     if text.startswith(("<command-name", "<command-message")):
         return inside("command-args", text)
-    if command := _SLASH_COMMAND.match(text):
+    if not is_prose and (command := _SLASH_COMMAND.match(text)):
         return text[command.end() :]
     return "" if text.startswith(_INJECTED) else text
 

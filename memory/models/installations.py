@@ -10,7 +10,7 @@ class Installation(models.Model):
     file = models.TextField(unique=True)
     # The project whose rules it holds too. Blank for a target in the home.
     project = models.TextField(blank=True)
-    # Of the blocks that were written there. Git may bring an older one back.
+    # Of the blocks written there, and of their items. Git may bring an older one back.
     digests = models.JSONField(default=list)
     # Why the last rewrite failed.
     problem = models.TextField(blank=True)

@@ -27,6 +27,7 @@ def test_copies_follow_the_profile_unless_the_person_has_touched_them(person, tm
     person.decides("reject", MOCKS)
 
     wait_until(lambda: not reasons()[kept])
+    by_hand = "".join(line for line in by_hand.splitlines(True) if "database" not in line)
     assert MOCKS["text"] not in skill.read_text()
     assert MOCKS["text"].encode() not in kept.read_bytes()
     assert kept.read_bytes().endswith(b"-->\r\nMine \xe9\r\n")
@@ -51,8 +52,19 @@ def test_copies_follow_the_profile_unless_the_person_has_touched_them(person, tm
     person.post("/forget", everything=True)
     wait_until(lambda: b"There are no rules here." in kept.read_bytes())
     wait_until(lambda: TESTS["text"] not in skill.read_text())
+    wait_until(lambda: TESTS["text"] not in edited.read_text())
+    assert "Buttons are round" in edited.read_text()
     person.post("/uninstall", target="agents", folder=str(deleted.parent))
     assert deleted not in reasons()
     assert "no card yet" in person.daemon.cli("profile", "card").stderr
     unchecked = person.daemon.cli("profile", "verify", edited)
     assert (unchecked.returncode, "emerge logs ingest" in unchecked.stderr) == (2, True)
+
+
+def test_a_copy_in_a_moved_project_is_still_known_for_ours(miner, tmp_path):
+    (old := tmp_path / "old").mkdir()
+    miner.post("/install", target="agents", folder=str(old))
+    new = old.rename(tmp_path / "new")
+
+    assert miner.post("/uninstall", target="agents", folder=str(new))["changed"]
+    miner.post("/uninstall", target="agents", folder=str(old))

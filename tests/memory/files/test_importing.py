@@ -112,6 +112,13 @@ def test_an_item_keeps_the_words_above_it_that_give_it_its_meaning(miner):
     ]
 
 
+@pytest.mark.parametrize(
+    "above", ["## Do's and Don'ts", "## In general", "## Do not\n### Instead", "# Never\n## Always"]
+)
+def test_a_heading_that_is_not_about_an_item_does_not_turn_it_round(miner, above):
+    assert imported(miner, f"{above}\n- Use pnpm.")["rules"][0]["text"] == "Use pnpm."
+
+
 def test_our_own_copy_reads_back_as_the_rules_that_it_was_made_from(miner, tmp_path):
     miner.post("/install", target="cursor", folder=str(tmp_path))
     text = (tmp_path / ".cursor/rules/you.mdc").read_text()

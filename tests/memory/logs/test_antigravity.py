@@ -37,3 +37,11 @@ def test_a_print_mode_run_gives_its_tools_and_no_text(logs):
 
     assert logs.texts() == ["known by its id", "known by its text"]
     assert logs.tools() == [(name, {"Lines": 3, "Clipped": '"ab'}, name == "b") for name in "abc"]
+
+
+def test_the_editors_newer_folder_is_read_and_a_copy_there_counts_once(logs):
+    first = request("one") | {"created_at": later()}
+    transcript(logs, "s", first)
+    transcript(logs, "s", first, request("two"), product="antigravity-ide")
+
+    assert logs.texts() == ["one", "two"]

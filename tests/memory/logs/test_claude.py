@@ -62,6 +62,12 @@ def test_a_hook_and_a_log_give_the_same_text(logs):
     assert logs.texts() == [text for text in prompts.values() if text]
 
 
+def test_a_prompt_that_opens_like_a_command_and_was_none_stays_whole(logs):
+    logs.claude("s", user("/health needs no auth", promptSource="typed"))
+
+    assert logs.texts() == ["/health needs no auth"]
+
+
 def test_a_replayed_turn_counts_once_in_the_original(logs):
     shared = [user("first"), tool_use("a", "Read", {}), tool_result("a")]
     second, third, fourth = user("second"), user("third"), user("fourth")

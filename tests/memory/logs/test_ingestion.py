@@ -12,6 +12,7 @@ from memory import marks
 from memory.logs.places import HOSTS
 from tests.daemon import Daemon, wait_until
 from tests.memory.logs.homes import DAY, Logs, as_line, meta, turn, user
+from tests.memory.logs.test_copilot import event, old_session
 
 
 @pytest.fixture(scope="module")
@@ -102,6 +103,16 @@ def test_a_prompt_whose_event_is_written_later_is_stored_once(reader, logs, sess
         ingest(reader, logs)
 
     assert held(reader, session) == ["go"]
+
+
+def test_a_session_that_copilot_migrates_later_is_stored_once(reader, logs, session):
+    old_session(logs, session, timeline=[{"type": "user", "text": "yes"}])
+    ingest(reader, logs)
+    events = [event("user.message", content="yes") for _ in range(2)]
+    logs.write(f".copilot/session-state/{session}/events.jsonl", *events)
+    ingest(reader, logs)
+
+    assert held(reader, session) == ["yes", "yes"]
 
 
 def test_what_was_forgotten_stays_out_until_everything_is_read_again(reader, logs, session):
