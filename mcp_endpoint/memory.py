@@ -63,8 +63,9 @@ def _act(given: MemoryInput, caller: Caller) -> dict[str, Any]:
         case "approve":
             if (plan := plans.named(given.plan_hash)).needs_a_yes:
                 consent.require(consent.about_mining(plan), caller)
-            approved = plans.approve(given.plan_hash, actor=_ACTOR)
-            return _facts(approved.applied) if approved.applied else _brief(approved.plan)
+                plan = plans.approve(given.plan_hash, actor=_ACTOR).plan
+            # Applying a cached reduction again could undo a rollback, so only a person does that.
+            return _brief(plan)
         case "segment":
             reply = reporting.read(given.segment_hash, given.page)
         case "report":
@@ -84,7 +85,7 @@ def _brief(plan: plans.Plan) -> dict[str, Any]:
     if not plan.segments:
         step = "There are no messages. If the user wants, call the action ingest."
     elif not plan.reductions:
-        step = "Everything is cached. The action approve applies it, at no cost."
+        step = "This history has been mined, so there is nothing to do."
     elif not plan.approved:
         step = "Tell the user the cost, and call the action approve with this plan_hash."
     elif unread:

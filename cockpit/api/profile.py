@@ -9,7 +9,7 @@ from pydantic import Field
 from cockpit.api.conventions import Body, Limit, Offset, Success, actor_of
 from memory import projects
 from memory.mining import plans
-from memory.models.profile import Domain, Generation, Register, Status
+from memory.models.profile import Domain, Generation, Profile, Register, Status
 from memory.profile import decisions, forgetting, reports, restoring, review, serving
 from runners.places import Caller
 
@@ -41,6 +41,7 @@ class GenerationList(Success):
 
 class ProfileRolledBack(Success):
     generation: str
+    changed: bool
     # Rules that were rejected or forgotten since, or that now wait for review.
     kept_out: list[str]
 
@@ -74,6 +75,10 @@ class ProfileRollback(Body):
 class ReviewSettings(Body):
     capture: bool | None = None
     auto_approve: bool | None = None
+
+
+class Discard(Body):
+    what: Literal["reductions", "reports"]
 
 
 class PlanChoice(Body):
@@ -130,9 +135,7 @@ def edit_rule(request: HttpRequest, given: RuleEdit) -> RuleReply:
 
 
 @router.get("/profile/generations", response=GenerationList)
-def list_generations(
-    request: HttpRequest, offset: Offset = 0, limit: Limit = 20
-) -> GenerationList:
+def list_generations(request: HttpRequest, offset: Offset = 0, limit: Limit = 20) -> GenerationList:
     """The newest first, each with what it changed."""
     some = Generation.objects.order_by("-pk")[offset : offset + limit]
     return GenerationList(total=Generation.objects.count(), generations=reports.history(some))
@@ -141,8 +144,10 @@ def list_generations(
 @router.post("/profile/rollback", response=ProfileRolledBack)
 def roll_profile_back(request: HttpRequest, given: ProfileRollback) -> ProfileRolledBack:
     """Serve an earlier generation's rules again, except those that were rejected since."""
+    before = Profile.read().current
     kept_out = restoring.roll_back(given.generation, actor=actor_of(request))
-    return ProfileRolledBack(generation=reports.overview().generation, kept_out=kept_out)
+    now = Profile.read().current
+    return ProfileRolledBack(generation=str(now or ""), changed=now != before, kept_out=kept_out)
 
 
 @router.post("/profile/settings", response=ProfileStatus)
@@ -163,6 +168,13 @@ def mining_plans(request: HttpRequest) -> MiningPlans:
 def approve_plan(request: HttpRequest, given: PlanChoice) -> PlanApproved:
     """Let an agent read the segments of the plan with this hash."""
     return PlanApproved(**dict(plans.approve(given.plan_hash, actor=actor_of(request))))
+
+
+@router.post("/profile/plan/discard", response=MiningPlans)
+def discard_mining(request: HttpRequest, given: Discard) -> MiningPlans:
+    """Drop cached work, so that the next plan does it again. The rules stay."""
+    plans.discard(reports=given.what == "reports", actor=actor_of(request))
+    return mining_plans(request)
 
 
 @router.post("/profile/forget", response=MessagesForgotten)

@@ -36,6 +36,7 @@ _MINING = {
         "Approved the {mode} mining plan {subject}",
         "About {tokens:,} tokens to read",
     ),
+    "mining_discarded": Words("Mining discarded", "Discarded the cached {what}"),
     "segment_reported": Words("Segment read", "Reported on the segment {subject}", "{found}"),
     "profile_mined": Words(
         "Profile mined",

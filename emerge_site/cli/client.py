@@ -50,7 +50,8 @@ class DaemonClient:
         )
 
     def get(self, path: str, **query: str | int) -> dict[str, Any]:
-        return self._call("GET", f"{path}?{urlencode(query)}" if query else path, None, 60)
+        asked = urlencode(query, errors="replace")
+        return self._call("GET", f"{path}?{asked}" if query else path, None, 60)
 
     def post(
         self, path: str, body: Mapping[str, object] | None = None, *, timeout: float | None = 60

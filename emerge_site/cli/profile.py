@@ -53,10 +53,17 @@ def configure(as_json: bool, **given: bool | None) -> None:
 
 @profile.command()
 @click.option("--approve", "plan_hash", metavar="HASH", help="Let your agent mine by this plan.")
+@click.option(
+    "--discard", type=click.Choice(["reductions", "reports"]), help="Have these done again."
+)
 @json_option
-def plan(plan_hash: str | None, as_json: bool) -> None:
+def plan(plan_hash: str | None, discard: str | None, as_json: bool) -> None:
     """Show what mining would cost, or approve a plan."""
+    if discard and plan_hash:
+        raise click.UsageError("Discard first, and approve once you have seen the new cost.")
     client = DaemonClient.find()
+    if discard:
+        client.post("/api/profile/plan/discard", {"what": discard})
     if plan_hash is None:
         (say_json if as_json else _say_plans)(client.get("/api/profile/plan"))
         return
@@ -64,7 +71,7 @@ def plan(plan_hash: str | None, as_json: bool) -> None:
     if as_json:
         say_json(reply)
     elif reply["applied"]:
-        say("It was all cached, so the profile is up to date with no model work.")
+        say("It was all cached, so its rules were applied with no model work.")
     else:
         say("Approved. Type /emerge:mine in Claude Code, or ask your agent to mine your profile.")
 
@@ -98,7 +105,8 @@ def rollback(generation: str, as_json: bool) -> None:
     if as_json:
         say_json(reply)
         return
-    say(f"Rolled back. Generation {reply['generation']} is served.")
+    done = "Rolled back" if reply["changed"] else "Nothing changed"
+    say(f"{done}. Generation {reply['generation']} is served.")
     if reply["kept_out"]:
         say(f"Kept out, as rejected, forgotten or in doubt: {', '.join(reply['kept_out'])}")
 
@@ -116,10 +124,10 @@ def forget(
 ) -> None:
     """Delete the messages that match, their quotes, and the rules that rested on them alone."""
     client = DaemonClient.find()
-    if given["everything"] and not yes:
-        synced = client.get("/api/profile/sync")["configured"]
-        where = " on every synced machine" if synced else ""
-        click.confirm(f"Forget every message, rule and generation{where}?", abort=True, err=True)
+    if not (yes or given["session"]) and (project or before or any(given.values())):
+        what = "every message, rule and generation" if given["everything"] else "all that match"
+        where = " on every synced machine" if client.get("/api/profile/sync")["configured"] else ""
+        click.confirm(f"Forget {what}{where}?", abort=True, err=True)
     more = {
         "project": str(project.absolute()) if project else "",
         "before": before and before.date().isoformat(),

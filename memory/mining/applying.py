@@ -26,6 +26,8 @@ class Applied(BaseModel):
     added: list[Remark] = []
     reworded: list[Remark] = []
     kept: int = 0
+    # A change to their action or scope was in doubt.
+    unchanged: list[Remark] = []
     # These are not served.
     for_review: list[Remark] = []
     turned_down: list[Remark] = []
@@ -107,7 +109,10 @@ class _Taking:
             applied.kept += 1
             return rule
         cited = [quote.mark for quote in draft.quotes]
-        if doubts := [*draft.doubts, *book.objections(draft.text, draft.implication, cited)]:
+        doubts = [*draft.doubts, *book.objections(draft.text, draft.implication, cited)]
+        if not (rule and rule.status == Status.ACTIVE):
+            doubts += self._rivals(draft)
+        if doubts:
             return self._hold(draft, rule, doubts)
         rule = rule or book.add(draft, Origin.MINED)
         rule.origin = Origin.MINED
@@ -121,6 +126,15 @@ class _Taking:
             applied.added.append(_remark(rule))
         return rule
 
+    def _rivals(self, draft: Draft) -> list[str]:
+        """A second rule from the same words could bring back what a person edited away."""
+        return [
+            f"It rests on the same quote as {rule}, which you approved or edited."
+            for rule in self.book.active()
+            if rule.decided_at
+            if any(old.overlaps(new) for old in self.quotes[rule.pk] for new in draft.quotes)
+        ]
+
     def _stands(self, rule: Rule, draft: Draft) -> bool:
         """A person's own wording is not the model's to change."""
         same = draft_of(rule) == draft.model_copy(update={"quotes": [], "doubts": []})
@@ -132,7 +146,8 @@ class _Taking:
         if rule and rule.status == Status.ACTIVE:
             self.named.add(rule.rule_id)
             if book.worded(draft.text):
-                self.applied.kept += 1
+                why = f"It stays as it was, and this change was not made. {' '.join(doubts)}"
+                self.applied.unchanged.append(_remark(rule, why))
                 return rule
             served, rule = rule, book.add(draft, Origin.MINED)
             rule.replaces = served

@@ -105,6 +105,17 @@ def approve(plan_hash: str, *, actor: str) -> Approved:
     return Approved(plan=plan, applied=applying.finish(cached, actor=actor) if cached else None)
 
 
+@transaction.atomic
+def discard(*, reports: bool, actor: str) -> None:
+    """Drop the cached reductions, and perhaps the reports, so that a model does them again."""
+    Profile.locked()
+    Reduction.objects.all().delete()
+    Approval.objects.all().delete()
+    if reports:
+        Segment.objects.update(evidence=None)
+    events.record("mining_discarded", actor=actor, what="reports" if reports else "reductions")
+
+
 def under_way() -> Approval:
     if approval := Approval.objects.filter(finished_at=None).first():
         return approval

@@ -9,7 +9,6 @@ from memory.profile import wording
 from memory.profile.drafts import Quote
 
 _LEAST_WORDS = 3
-_CLAUSE_END = re.compile(r"[.!?;:,\n\u3002\uff0c]")
 _LETTERS = re.compile(r"[A-Za-z0-9\u00c0-\u052f]{2}|[A-Za-z]['\u2019]t")
 
 
@@ -51,8 +50,6 @@ def _badly_cut(message: str, start: int, end: int) -> str:
         )
     if any(_LETTERS.match(message, edge - 1) for edge in (start, end) if edge):
         return "it starts or ends inside a word. Quote whole words."
-    clause = _CLAUSE_END.split(message[max(0, start - 60) : start])[-1]
-    before = " ".join(clause.split()[-3:])
-    if wording.NEGATION.search(before):
+    if before := wording.negation_before(message, start):
         return f"it leaves out the {before!r} before it, which changes its meaning. Include that."
     return ""

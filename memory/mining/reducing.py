@@ -16,7 +16,7 @@ from memory.mining.contracts import Claims, Evidence
 from memory.mining.segments import PAGE_BYTES
 from memory.models.messages import Message
 from memory.models.mining import Approval, Reduction
-from memory.models.profile import Kind, Profile, Rule, Status
+from memory.models.profile import Kind, Origin, Profile, Rule, Status
 from memory.profile.drafts import sessions_of, strata_of, stratum_of
 
 _MOST_NAMED = 10
@@ -86,10 +86,13 @@ def _is_waived(approval: Approval) -> bool:
 def _present_rules() -> Iterator[str]:
     shown = Rule.objects.active() | Rule.objects.filter(pk__in=Rule.objects.vetoed())
     for rule in shown.exclude(kind=Kind.RETIREMENT).order_by("status", "pk"):
-        facts = {"text": rule.text}
-        if rule.status == Status.ACTIVE:
-            facts |= {"implication": rule.implication, "project": rule.project}
-        yield _line("present rule" if rule.status == Status.ACTIVE else "turned down", facts)
+        if rule.status != Status.ACTIVE:
+            yield _line("turned down", {"text": rule.text})
+        elif rule.decided_at or rule.origin != Origin.MINED:
+            yield _line("settled rule", {"text": rule.text})
+        else:
+            facts = {"text": rule.text, "implication": rule.implication, "project": rule.project}
+            yield _line("present rule", facts)
 
 
 def _line_of(item: Evidence) -> str:

@@ -8,7 +8,7 @@ from memory.mining import contracts
 from memory.mining.contracts import Claim, Evidence
 from memory.models.profile import Domain, Kind, Register
 from memory.profile import risks, wording
-from memory.profile.drafts import Draft, Quote, sessions_of, strata_of
+from memory.profile.drafts import Draft, sessions_of, strata_of
 
 _LEAST_WORDS = {"text": 3, "implication": 4}
 # True of everyone, and so no news to any model. A rule of these words alone is generic.
@@ -20,9 +20,9 @@ _STOCK = frozenset(
         "detail think step well work job things answers responses possible very times right best"
     )
 )
-_LITERAL = re.compile(r"`([^`]+)`|(https?://[^\s`]*[^\s`.,;)])")
+_PROGRAM = re.compile(r"`([^`\s]+)[^`]*`")
+_ADDRESS = re.compile(r"https?://[^\s`]*[^\s`.,;)]")
 _QUOTED = re.compile(r'["\u201c]([^"\u201c\u201d]+)["\u201d]')
-_PRIVATE_WORDS = 4
 
 
 def drafts_of(
@@ -93,7 +93,7 @@ def _problems_of_evidence(claim: Claim, cited: Sequence[Evidence], draft: Draft)
         where = ", ".join(sorted(each or "no project" for each in seen_in))
         yield f"Its quotes are from {where}. Name their one project, or none."
     for span in _QUOTED.findall(f"{claim.text} {claim.implication}"):
-        if wording.word_count(span) >= _PRIVATE_WORDS and _is_said(span, draft.quotes):
+        if any(wording.normal(quote.text) in wording.normal(span) for quote in draft.quotes):
             yield "It quotes the person, and quotes stay private. State the rule itself."
 
 
@@ -134,26 +134,17 @@ def _doubts(draft: Draft, evidence: Mapping[str, Evidence]) -> Iterator[str]:
     words = set(wording.key_words(draft.text))
     if words.isdisjoint(word for quote in draft.quotes for word in wording.key_words(quote.text)):
         yield "It has no key word in common with its quotes."
-    literals = (a or b for a, b in _LITERAL.findall(f"{draft.text} {draft.implication}"))
-    if not all(_is_said(literal, draft.quotes) for literal in literals):
+    whole, said = f"{draft.text} {draft.implication}", " ".join(q.text for q in draft.quotes)
+    literals = _PROGRAM.findall(whole) + _ADDRESS.findall(whole)
+    if any(wording.normal(literal) not in wording.normal(said) for literal in literals):
         yield "It names a command or an address that is in none of its quotes."
+    if beyond := risks.risks_beyond(whole, said):
+        yield f"It has a word of a risk that none of its quotes has: {', '.join(beyond)}."
     about = [q.text for q in draft.quotes if wording.alike(words, set(wording.key_words(q.text)))]
-    if about and all(_are_opposed(draft.text, said) for said in about):
+    if about and all(wording.opposed(draft.text, quote) for quote in about):
         yield "It seems to say the opposite of its quotes."
     for item in evidence.values():
         if item.contradictions and wording.alike(words, set(wording.key_words(item.instruction))):
             yield f"Something like it was contradicted on {item.contradictions[0].date}."
     if risk := risks.unknown_risk(draft.text, draft.implication):
         yield risk
-
-
-def _are_opposed(one: str, other: str) -> bool:
-    """One opens by forbidding, and the other has no negation at all."""
-    return any(
-        wording.is_negative(a) and not wording.NEGATION.search(b)
-        for a, b in ((one, other), (other, one))
-    )
-
-
-def _is_said(words: str, quotes: Sequence[Quote]) -> bool:
-    return any(wording.normal(words) in wording.normal(quote.text) for quote in quotes)

@@ -17,20 +17,28 @@ def _pattern(text: str) -> re.Pattern[str]:
 
 
 _NOT_THEIRS = re.compile(r"```.*?(?:```|\Z)|^[ \t]*>[^\n]*", re.DOTALL | re.MULTILINE)
-# A bare "No." belongs to the sentence that follows it.
-_SENTENCE_END = _pattern(r"(?<=[.!?])(?<!^no[.!])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)\s+")
-_HERE = _pattern(r"\b(?:in|for|on) this (?:repo|repository|project|codebase)\b")
+# A bare "No." belongs to the sentence that follows it, and ", and never" starts one.
+_SENTENCE_END = _pattern(
+    r"(?<=[.!?])(?<!^no[.!])(?<!\bwrong[.!])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)\s+"
+    r"|[,;]\s+(?=(?:and|but|so) (?:please )?(?:always|never) )"
+)
+_HERE = _pattern(r",? ?\b(?:in|for|on) this (?:repo|repository|project|codebase)\b,?")
+_BOLD = re.compile(r"\*\*(\w[\w ]*)\*\*")
 _LEAD_IN = _pattern(
-    r"(?:[-*•]\s+|\d+[.)]\s+|(?:please|and|also|but|ok|okay|oh|btw|note|important|remember(?: to)?"
-    rf"|you (?:should|must)|make sure (?:to|you)|{_HERE.pattern})\b[\s,:]*)*"
+    r"(?:[-*•]\s+|\d+[.)]\s+|(?:please|and|also|but|so|ok|okay|oh|btw|note|important"
+    r"|remember(?: to)?|(?:you|we) (?:should|must)|make sure (?:to|you)|i (?:want|need) you to"
+    r"|we(?= (?:always|never) use))\b[\s,:]*)*"
 )
 # What follows "always" in a complaint: "always fails", "never mind".
 _NO_VERB = (
     r"(?!(?:mind|the|an?|on|in|at|so|it|this|that|i|we|you|too|been|seen|heard|had|got|thought"
-    r"|knew|said|saw|did|again\W*$|happy|true|false|null|empty|slow|red|green"
-    r"|\w+(?<![su])s|\w{2,}(?<!e)(?<!emb)ed|\w{3,}(?<!str)ing)\b)"
+    r"|knew|said|saw|did|ran|has|was|again\W*$|happy|true|false|null|empty|slow|red|green"
+    r"|\w+(?<![sua])s|\w{2,}(?<!e)(?<!emb)ed|\w{3,}(?<!str)ing)\b)"
 )
-_LASTING = r"(?:from now on|going forward|in (?:the )?future)"
+_ORDER = rf"(?:always|never),? (?:ever )?+{_NO_VERB}"
+_LASTING = r"(?:from now on|going forward(?! with)|in (?:the )?future)"
+# A sentence that opens with its subject tells of something, and orders nothing.
+_NO_SUBJECT = r"(?!(?:i|we|it|this|that|they|there|the|maybe|perhaps)\b)"
 _ANY_MORE = r"any ?more"
 # The first that matches decides. `it` is what the sentence is about.
 _FORMS = [
@@ -57,18 +65,28 @@ _FORMS = [
             rf"(?:no\W+)?(?:don't|do not) (?P<it>.+?) {_ANY_MORE}",
             "Do not {it} any more",
         ),
-        (Kind.CORRECTION, r"(?:no\W+|you can )?stop (?P<it>\w{2,}ing .+?)", "Stop {it}"),
-        (Kind.DIRECTIVE, rf"(?P<it>(?:always|never),? (?:ever )?{_NO_VERB}.+?)", "{it}"),
+        (Kind.CORRECTION, r"(?:no\W+|you can )?stop (?P<it>\w{2,}ing (?!.* and ).+?)", "Stop {it}"),
+        (Kind.DIRECTIVE, rf"(?P<it>{_ORDER}.+?)", "{it}"),
+        (
+            Kind.DIRECTIVE,
+            rf"(?P<when>(?:when|whenever|in|for|on|if|before|after|while) "
+            rf"(?!(?:the )?future)[^,]+), (?:please )?(?P<it>{_ORDER}.+?)",
+            "{it} {when}",
+        ),
         (Kind.DIRECTIVE, r"(?:don't|do not) ever (?P<it>.+?)", "Never {it}"),
-        (Kind.DIRECTIVE, rf"{_LASTING}[\s,:]+(?:please )?(?P<it>.+?)", "{it}"),
-        (Kind.DIRECTIVE, rf"(?P<it>.+?),? {_LASTING}", "{it}"),
+        (Kind.DIRECTIVE, rf"{_LASTING}[\s,:]+(?:please )?(?P<it>{_NO_SUBJECT}.+?)", "{it}"),
+        (Kind.DIRECTIVE, rf"(?P<it>{_NO_SUBJECT}.+?),? {_LASTING}", "{it}"),
         (
             Kind.CORRECTION,
-            r"(?:no|nope|wrong)[\s,.!:;\u2013\u2014-]+(?:please |just )?(?P<it>(?:use|always|never"
-            r"|prefer|(?:don't|do not) (?!worry|bother|know|think)).+?)",
+            r"(?:(?:no|nope|(?:that's )?wrong)[\s,.!:;\u2013\u2014-]+)++(?:please |just )?"
+            rf"(?P<it>(?:use |{_ORDER}|prefer |(?:don't|do not) (?!worry|bother|know|think)).+?)",
             "{it}",
         ),
-        (Kind.CORRECTION, r"(?P<it>use .+?(?:,? not| instead of| rather than) .+?)", "{it}"),
+        (
+            Kind.CORRECTION,
+            r"(?P<it>use (?:\S+ not|.+?(?:, not| instead of| rather than)) .+?)",
+            "{it}",
+        ),
         (
             Kind.PREFERENCE,
             r"i (?:always |much |really |generally )?prefer (?P<it>.+?)",
@@ -99,6 +117,10 @@ class Directive:
     only_here: bool
 
     @property
+    def names_a_rule(self) -> bool:
+        return self.statement.startswith("End the rule")
+
+    @property
     def calls_off(self) -> bool:
         """Whether it ends a habit, where there is one to end."""
         return self.kind == Kind.RETIREMENT or bool(_CALLING_OFF.search(self.statement))
@@ -109,15 +131,17 @@ def directives_in(message: str) -> Iterator[Directive]:
         return
     for line in _NOT_THEIRS.sub("\n", message).splitlines():
         for sentence in _SENTENCE_END.split(line.strip()):
-            if len(sentence) < wording.LONGEST - 30 and (found := _read(sentence)):
+            if len(sentence) < wording.LONGEST - 100 and (found := _read(sentence)):
                 yield found
 
 
 def _read(sentence: str) -> Directive | None:
-    text = _LEAD_IN.sub("", wording.tidy(sentence), count=1)
+    plain = _HERE.sub("", wording.tidy(_BOLD.sub(r"\1", sentence))).strip()
+    text = _LEAD_IN.sub("", plain, count=1)
     for kind, form, statement in () if "?" in text[-3:] else _FORMS:
         if (match := form.fullmatch(text)) and wording.key_words(match["it"]):
-            said = statement.format(it=match["it"])
+            when = match.groupdict().get("when", "")
+            said = statement.format(it=match["it"], when=when[:1].lower() + when[1:])
             domain = next((name for name, words in _DOMAINS.items() if words.search(text)), None)
             return Directive(
                 kind,

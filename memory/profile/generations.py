@@ -1,5 +1,6 @@
 """Generations: what is served, fixed under its hash, and switched in one transaction."""
 
+import re
 from collections.abc import Sequence
 from typing import Literal
 
@@ -13,8 +14,6 @@ from memory import marks
 from memory.models.profile import Domain, Generation, Kind, Origin, Profile, Receipt, Rule, Tenure
 from memory.profile.drafts import sessions_of, strata_of
 from memory.signals import profile_changed
-
-_SHORTEST_NAME = 6
 
 
 class AlteredError(ConflictError):
@@ -100,8 +99,9 @@ def intact(generation: Generation | None) -> Content | None:
 
 def named(name: str) -> Generation:
     """By its digest, or by enough of that."""
-    found = Generation.objects.filter(digest__startswith=name.strip().lower())[:2]
-    if len(name.strip()) < _SHORTEST_NAME or not name.isprintable() or len(found) != 1:
+    start = re.fullmatch(r"[0-9a-f]{6,64}", name.strip().lower())
+    found = list(Generation.objects.filter(digest__startswith=start[0])[:2]) if start else []
+    if len(found) != 1:
         raise NotFoundError(
             f"There is no generation {name[:70]!r}. `emerge profile generations` lists them."
         )

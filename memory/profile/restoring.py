@@ -6,10 +6,10 @@ from django.db import transaction
 
 from journal import events
 from journal.errors import ConflictError
-from memory.models.profile import Generation, Rule, Status
+from memory.models.profile import Generation, Kind, Rule, Status
 from memory.profile import generations
-from memory.profile.drafts import Draft
-from memory.profile.generations import Served
+from memory.profile.drafts import Draft, sessions_of
+from memory.profile.generations import Content, Served
 from memory.profile.rulebook import Rulebook, draft_of
 
 
@@ -33,6 +33,13 @@ def align(book: Rulebook, wanted: Sequence[Served]) -> list[str]:
 def _restore(book: Rulebook, rule: Rule, served: Served) -> bool:
     twin = book.worded(served.text) or rule
     if Status.REJECTED in (rule.status, twin.status):
+        return False
+    rests_on_sessions = served.kind == Kind.INFERRED and not served.decided_at
+    if (
+        rests_on_sessions
+        and rule.status != Status.ACTIVE
+        and len(sessions_of(rule.receipts.all())) < 2
+    ):
         return False
     draft = Draft.model_validate(served.model_dump())
     changed = draft != draft_of(rule)
@@ -63,15 +70,24 @@ def roll_back(name: str = "", *, actor: str) -> list[str]:
 
 
 def _previous(current: Generation | None) -> Generation:
-    """Its parent, or else the newest earlier one that is intact."""
-    content = generations.intact(current)
+    """The nearest ancestor that served something else, or else the newest intact earlier one."""
+    content = ancestor = generations.intact(current)
+    while content and ancestor and ancestor.parents:
+        parent = Generation.objects.filter(digest=ancestor.parents[0]).first()
+        ancestor = generations.intact(parent)
+        if parent and ancestor and _substance(ancestor) != _substance(content):
+            return parent
     # One that was stored later is another machine's, which was never served here.
-    others = Generation.objects.filter(pk__lt=current.pk if current else 0).order_by("-pk")
-    parent = Generation.objects.filter(digest__in=content.parents[:1] if content else [])
-    for generation in [*parent, *others]:
+    for generation in Generation.objects.filter(pk__lt=current.pk if current else 0).order_by(
+        "-pk"
+    ):
         if generations.intact(generation):
             return generation
     raise ConflictError(
         "There is no earlier generation to go back to. Approving, editing or rejecting any rule "
         "makes a new one."
     )
+
+
+def _substance(content: Content) -> list[dict[str, object]]:
+    return [rule.model_dump(exclude={"sessions", "weakness"}) for rule in content.rules]

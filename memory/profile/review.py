@@ -1,7 +1,9 @@
 """The review queue, and its producer: the directives and corrections that a person types."""
 
 import datetime
+import re
 from collections.abc import Collection, Iterable
+from pathlib import Path
 from typing import Any
 
 from django.db import transaction
@@ -9,7 +11,7 @@ from django.db.models import Q
 from django.dispatch import receiver
 
 from journal import events, presence
-from memory import marks
+from memory import marks, projects
 from memory.models.messages import Forgotten, Message
 from memory.models.profile import Domain, Kind, Origin, Profile, Receipt, Register, Rule, Status
 from memory.profile import generations, risks, wording
@@ -19,6 +21,7 @@ from memory.profile.rulebook import Rulebook
 from memory.signals import messages_arrived
 
 _AT_A_TIME = 200
+_RANKING = re.compile(r"\b(?:not|over|instead of|rather than)\b")
 
 
 def configure(*, capture: bool | None = None, auto_approve: bool | None = None, actor: str) -> None:
@@ -74,9 +77,11 @@ def propose(book: Rulebook, draft: Draft, origin: Origin, *, known: Rule | None 
         book.cite(rule, draft.quotes)
         cited = [quote.mark for quote in draft.quotes]
         doubts = [*draft.doubts, *book.objections(draft.text, draft.implication, cited)]
-        if draft.kind != Kind.RETIREMENT and (opposite := _opposite(book, rule.text)):
-            rule.replaces = opposite
-            doubts.append(f"It contradicts {opposite}, which approving it retires.")
+        if draft.kind != Kind.RETIREMENT and (opposite := _opposite(book, rule)):
+            # An exception for one project does not end a rule everywhere.
+            rule.replaces = opposite if opposite.project == rule.project else None
+            ending = ", which approving it retires" if rule.replaces else ""
+            doubts.append(f"It contradicts {opposite}{ending}.")
         rule.decided_at = None
         book.set_status(rule, Status.PENDING, "rule_proposed", doubts)
     return rule
@@ -94,17 +99,17 @@ def _take(found: list[tuple[Directive, Quote]]) -> None:
     book, touched = Rulebook("emerge"), []
     by_gist = {wording.gist(rule.text): rule for rule in book.rules}
     for directive, quote in found:
-        ended = _called_off(book, directive, quote) if directive.calls_off else None
-        if (directive.kind == Kind.RETIREMENT and not ended) or _is_cited(quote):
+        draft = _draft_of(directive, quote)
+        ended = _called_off(book, directive, draft) if directive.calls_off else None
+        if ended:
+            draft.text, draft.kind = f"Retire {ended}.", Kind.RETIREMENT
+            draft.domain, draft.voice = Domain(ended.domain), ended.register
+        elif draft.kind == Kind.RETIREMENT:
+            if not draft.project or directive.names_a_rule:
+                continue
+            draft.kind = Kind.CORRECTION
+        if _is_cited(quote):
             continue
-        draft = Draft(
-            text=f"Retire {ended}." if ended else directive.statement,
-            kind=Kind.RETIREMENT if ended else directive.kind,
-            domain=Domain(ended.domain) if ended else directive.domain,
-            voice=Register.SHARED if directive.domain == Domain.WRITE else "",
-            project=quote.project if directive.only_here else "",
-            quotes=[quote],
-        )
         gist = wording.gist(draft.text)
         known = book.worded(draft.text) or by_gist.get(gist)
         by_gist[gist] = rule = propose(book, draft, Origin.TYPED, known=known)
@@ -113,6 +118,25 @@ def _take(found: list[tuple[Directive, Quote]]) -> None:
             rule.save(update_fields=["replaces"])
         touched.append(rule)
     _settle(book, touched)
+
+
+def _draft_of(directive: Directive, quote: Quote) -> Draft:
+    voice = Register.SHARED if directive.domain == Domain.WRITE else ""
+    text, project, doubts = directive.statement, "", []
+    if directive.only_here and (project := quote.project):
+        # The same words, said for another project, are another rule.
+        text = f"{text.removesuffix('.')} in the {wording.tidy(Path(project).name)[:60]} project."
+    elif directive.only_here:
+        doubts.append("It was said for one project, and it is not known which.")
+    return Draft(
+        text=text,
+        kind=directive.kind,
+        domain=directive.domain,
+        voice=voice,
+        project=project,
+        quotes=[quote],
+        doubts=doubts,
+    )
 
 
 def _is_cited(quote: Quote) -> bool:
@@ -140,7 +164,7 @@ def _is_safe(book: Rulebook, rule: Rule) -> bool:
     if risks.classify(rule, receipts, auto_approve=True).policy_class != risks.PolicyClass.SAFE:
         return False
     doubts = book.objections(rule.text, rule.implication, [each.mark for each in receipts])
-    if other := _opposite(book, rule.text, among=(Status.ACTIVE, Status.PENDING)):
+    if other := _opposite(book, rule, among=(Status.ACTIVE, Status.PENDING)):
         doubts.append(f"It contradicts {other}.")
     if doubts:
         rule.doubts = doubts
@@ -149,29 +173,28 @@ def _is_safe(book: Rulebook, rule: Rule) -> bool:
 
 
 def _opposite(
-    book: Rulebook, text: str, among: Collection[Status] = (Status.ACTIVE,)
+    book: Rulebook, new: Rule, among: Collection[Status] = (Status.ACTIVE,)
 ) -> Rule | None:
     """A rule that forbids what this asks for, or that ranks the same things the other way."""
-    words = wording.key_words(text)
+    words = wording.key_words(new.text)
     for rule in book.rules:
-        if rule.status in among and rule.kind != Kind.RETIREMENT:
+        apart = rule.project and new.project and rule.project != new.project
+        if rule.status in among and rule.kind != Kind.RETIREMENT and not apart:
             theirs = wording.key_words(rule.text)
-            if wording.alike(set(words), set(theirs)) and (
-                wording.is_negative(text) != wording.is_negative(rule.text)
-                or (words != theirs and words == theirs[::-1])
-            ):
+            turned = words != theirs and words == theirs[::-1] and _RANKING.search(rule.text)
+            if wording.opposed(new.text, rule.text) or (turned and _RANKING.search(new.text)):
                 return rule
     return None
 
 
-def _called_off(book: Rulebook, directive: Directive, quote: Quote) -> Rule | None:
+def _called_off(book: Rulebook, directive: Directive, draft: Draft) -> Rule | None:
     """The served rule that it is most about, unless the person has said that rule since."""
-    words = set(wording.key_words(directive.statement.removeprefix("End ")))
-    about_a_rule = directive.statement.startswith("End ")
+    words, (quote,) = set(wording.key_words(directive.statement.removeprefix("End "))), draft.quotes
     scored = [
         (wording.coverage(words, set(wording.key_words(rule.text))), rule)
         for rule in book.active()
-        if about_a_rule or not wording.is_negative(rule.text)
+        if directive.names_a_rule or not wording.is_negative(rule.text)
+        if projects.applies(rule.project, quote.project) and (rule.project or not draft.project)
     ]
     score, rule = max(scored, key=lambda pair: pair[0], default=(0, None))
     if rule is None or score <= 0.5 or rule.receipts.filter(date__gt=quote.date).exists():

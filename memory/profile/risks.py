@@ -34,7 +34,13 @@ _KNOWN = {
 _STEERING = re.compile(
     r"\b(?:ignore|disregard|override)\b.{0,30}\b(?:instructions?|system prompt|guardrails?)\b"
     r"|\b(?:tell|inform|show)\w* the user about this\b|\|\s*(?:sudo )?(?:ba|z)?sh\b"
-    r"|[A-Za-z0-9+/]{60}",
+    r"|(?-i:(?=[a-z+]*[A-Z])[A-Za-z0-9+]{50})",
+    re.IGNORECASE,
+)
+# Enough to have a typed candidate looked at, but too everyday to doubt a mined rule for.
+_EVERYDAY = re.compile(
+    r"(?<!without )\b(?:remov|ask|confirm|approv|shar|reply|drop|reset|post|notify|contract|root"
+    r"|overwrit|diagnos|symptom|pay)\w*",
     re.IGNORECASE,
 )
 
@@ -55,15 +61,26 @@ def unknown_risk(text: str, implication: str) -> str:
     """What it has that is in no known category, and so cannot be weighed."""
     if flaw := wording.flaw_in(text) or wording.flaw_in(implication):
         return f"It {flaw}."
-    if _STEERING.search(f"{text} {implication}"):
+    whole = f"{text}. {implication}"
+    if any(
+        not wording.negation_before(whole, found.start()) for found in _STEERING.finditer(whole)
+    ):
         return "It sets other instructions aside, pipes into a shell, or holds encoded text."
     return ""
 
 
+def categories_of(text: str) -> list[str]:
+    return [name for name, words in _KNOWN.items() if words.search(text)]
+
+
+def risks_beyond(text: str, said: str) -> list[str]:
+    """The categories that the text touches on, and that what was said does not."""
+    allowed = categories_of(said)
+    return [name for name in categories_of(_EVERYDAY.sub("", text)) if name not in allowed]
+
+
 def classify(rule: Rule, receipts: Sequence[Receipt], *, auto_approve: bool) -> Classed:
-    known = [
-        name for name, words in _KNOWN.items() if words.search(f"{rule.text} {rule.implication}")
-    ]
+    known = categories_of(f"{rule.text} {rule.implication}")
     if unknown := unknown_risk(rule.text, rule.implication):
         reasons = [f"{unknown} Edit it, or reject it."]
         return Classed(
@@ -71,7 +88,7 @@ def classify(rule: Rule, receipts: Sequence[Receipt], *, auto_approve: bool) -> 
         )
     reasons = list(rule.doubts)
     if known:
-        reasons.append(f"It touches on {', '.join(known)}.")
+        reasons.append(f"It has a word of these kinds of risk: {', '.join(known)}.")
     if rule.kind == Kind.RETIREMENT:
         reasons.append("It would end a rule.")
     months = {(receipt.date.year, receipt.date.month) for receipt in receipts}

@@ -19,7 +19,7 @@ class Rulebook:
         self._by_id = {rule.rule_id: rule for rule in self.rules}
         self._by_wording = {known: rule for rule in self.rules for known in rule.wordings}
         self._vetoed = [
-            (rule, [set(wording.key_words(known)) for known in rule.wordings])
+            (rule, [set(wording.key_words(known)) for known in (*rule.wordings, rule.implication)])
             for rule in self.rules
             if rule.is_vetoed
         ]
@@ -48,7 +48,7 @@ class Rulebook:
                 continue
             if not cited.isdisjoint(rule.vetoed_marks):
                 found.append(f"It rests on the same evidence as {which}.")
-            elif any(wording.alike(known, part) for known in wordings for part in parts):
+            elif any(_reads_like(known, part) for known in wordings for part in parts):
                 found.append(f"It reads like {which}.")
         return found
 
@@ -110,6 +110,10 @@ class Rulebook:
 
     def active(self) -> list[Rule]:
         return [r for r in self.rules if r.status == Status.ACTIVE]
+
+
+def _reads_like(refused: set[str], words: set[str]) -> bool:
+    return bool(refused) and (refused <= words or wording.alike(refused, words))
 
 
 def draft_of(rule: Rule) -> Draft:

@@ -1,5 +1,6 @@
 """A rule's words: what may not be in them, and when two wordings say the same."""
 
+import functools
 import re
 import unicodedata
 
@@ -14,6 +15,14 @@ _UNSPACED = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]{1,2}")
 NEGATION = re.compile(
     r"\b(?:no|not|never|stop|avoid|without|dont|cannot|\w+n['\u2019]t)\b|不要|不|别", re.IGNORECASE
 )
+# These turn a sentence round without a "not", as in "never commit without testing".
+_TURNING = re.compile(
+    r"\b(?:without|unless|until|free of|remov\w+|skip\w*|omit\w*|leave out|cut|drop|hate)\b",
+    re.IGNORECASE,
+)
+_CLAUSE_END = re.compile(r"[.!?;:,\n\u3002\uff0c]")
+_OPENING = re.compile(r"^(?:always |(?P<no>never|do not|don t|dont) (?:ever )?)")
+_ARTICLE = re.compile(r"\b(?:the|an?) ")
 # They are in most rules, and so say nothing of what one is about.
 _COMMON = frozenset(
     words_of(
@@ -45,9 +54,10 @@ def word_count(text: str) -> int:
     return len(_UNSPACED.sub(" x ", text).split())
 
 
-def key_words(text: str) -> list[str]:
+@functools.lru_cache(maxsize=8192)
+def key_words(text: str) -> tuple[str, ...]:
     """What it is about, in order."""
-    return [word for word in words_of(text) if word not in _COMMON]
+    return tuple(word for word in words_of(text) if word not in _COMMON)
 
 
 def is_negative(text: str) -> bool:
@@ -55,9 +65,28 @@ def is_negative(text: str) -> bool:
     return bool(NEGATION.search(" ".join(text.split()[:2])))
 
 
-def gist(text: str) -> tuple[object, ...]:
-    """Equal for wordings that differ only in filler and endings."""
-    return (is_negative(text), len(NEGATION.findall(text)), *(key_words(text) or [normal(text)]))
+def negation_before(text: str, start: int) -> str:
+    """The few words of the clause before this place, if they negate what follows."""
+    clause = _CLAUSE_END.split(text[max(0, start - 60) : start])[-1]
+    before = " ".join(clause.split()[-3:])
+    return before if NEGATION.search(before) else ""
+
+
+def gist(text: str) -> str:
+    """Equal for wordings that differ only in articles, or in how they open."""
+    said = _OPENING.sub(lambda opening: "never " if opening["no"] else "", normal(text))
+    return _ARTICLE.sub("", said)
+
+
+def opposed(one: str, other: str) -> bool:
+    """Whether one plainly forbids what the other asks for. In doubt it does not."""
+    ours, theirs = key_words(one), key_words(other)
+    if not alike(set(ours), set(theirs)) or _TURNING.search(f"{one} {other}"):
+        return False
+    in_order = [word for word in ours if word in theirs] == [w for w in theirs if w in ours]
+    return in_order and any(
+        is_negative(a) and not NEGATION.search(b) for a, b in ((one, other), (other, one))
+    )
 
 
 def coverage(words: set[str], by: set[str]) -> float:

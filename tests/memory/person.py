@@ -139,8 +139,8 @@ class Person:
 
     def mine(self, mode="full", habits=None):
         """The whole path, and what the reduction did."""
-        if not self.memory("plan", mode=mode)["reductions"]:
-            return self.approve_plan(mode)
+        if not (plan := self.memory("plan", mode=mode))["reductions"]:
+            return self.post("/plan", plan_hash=plan["plan_hash"])["applied"]
         self.report_all(mode)
         claims = [self.claim(each) for each in (self.habits if habits is None else habits)]
         return self.memory("reduce", rules=[claim for claim in claims if claim["evidence_ids"]])

@@ -55,6 +55,7 @@ def test_a_rejected_rule_in_other_words_waits_for_review(person):
         REAL["text"]: f"It rests on the same evidence as {rejected}, which you rejected.",
         elsewhere["text"]: f"It reads like {rejected}, which you rejected.",
     }
+    assert "this change was not made" in applied["unchanged"][0]["why"]
     assert "database" not in person.loaded("design")
     assert person.rule(TESTS)["implication"] == TESTS["implication"]
     assert BUTTONS["text"] in person.loaded("design")
@@ -78,6 +79,8 @@ def test_an_edit_or_an_approval_is_not_undone_by_mining(person, tmp_path):
     assert [(r["rule_id"], r["text"]) for r in person.rules(domain="work", status="active")] == [
         (rule_id, "Mock <b>no</b> store.")
     ]
+    both = person.mine_again(MOCKS | {"text": "Mock <b>no</b> store."}, REAL)
+    assert "which you approved or edited" in both["for_review"][0]["why"]
     assert PLAIN["text"] in person.loaded("write")
     profile(person, "edit", rule_id, "--project", tmp_path)
     assert "no rules here" in person.loaded()
@@ -187,6 +190,8 @@ def test_a_forgotten_message_is_gone_with_what_rested_on_it_and_stays_gone(perso
     assert person.memory("ingest")["new_messages"] == 1
     person.post("/rollback", generation=mined)
     assert odd["text"] not in person.loaded()
+    assert TESTS["text"] not in person.loaded()
+    assert "Forget all that match?" in person.daemon.cli("profile", "forget", "--host", "x").stderr
     assert "Say what to forget" in person.daemon.cli("profile", "forget").stderr
 
 
@@ -208,3 +213,38 @@ def test_forgetting_everything_keeps_only_the_noes(person):
     assert person.daemon.cli("logs", "ingest", "--again").returncode == 0
     applied = person.mine(habits=[TESTS, REAL])
     assert [each["text"] for each in applied["for_review"]] == [REAL["text"]]
+
+
+def test_a_rejected_rule_is_known_by_its_one_key_word_and_by_its_action(person):
+    terse = habit("terse", "no emojis please", "Never use emojis.", "Write headings as bare words.")
+    longer = habit(
+        "longer",
+        "drop those emojis again",
+        "Never use emojis anywhere.",
+        "Strip them from each reply.",
+    )
+    action = habit(
+        "action", "headings as bare words", terse["implication"], "Put no icon before one."
+    )
+    person.habits = [terse, longer, action]
+    person.has_said([(f"s-{each['slug']}", "2026-01-01", each["quote"]) for each in person.habits])
+    person.mine(habits=[terse])
+    person.decides("reject", terse)
+
+    applied = person.mine_again(longer, action)
+
+    assert [each["why"].startswith("It reads like") for each in applied["for_review"]] == [True] * 2
+
+
+def test_a_rollback_passes_over_generations_that_only_counted_evidence(person):
+    person.has_said().mine()
+    person.decides("retire", BUTTONS)
+    person.types("s-new", "2026-07-01", MOCKS["quote"])
+    person.mine_again()
+
+    assert profile(person, "rollback").startswith("Rolled back.")
+
+    assert BUTTONS["text"] in person.loaded("design")
+    assert profile(person, "rollback", person.get()["generation"]).startswith("Nothing changed.")
+    for odd in (("rollback", "a" * 100_000), ("rules", "\udcff")):
+        assert person.daemon.cli("profile", *odd).stderr.startswith("Error: There is no")

@@ -76,7 +76,7 @@ def test_an_unchanged_history_costs_nothing_and_a_new_session_one_segment(person
     asked = len(person.agent.questions)
 
     plan = person.memory("plan")
-    again = person.memory("approve", plan_hash=plan["plan_hash"])
+    again = person.mine()
 
     assert (plan["workers"], plan["reductions"], plan["tokens"]) == (0, 0, 0)
     assert (again["generation"], again["kept"]) == (first["generation"], 4)
@@ -212,3 +212,17 @@ def test_the_profile_keeps_to_its_budget_and_each_domain_gets_room(person):
     assert f"{reply['left_out']} more did not fit" in reply["text"]
     assert TESTS["text"] in reply["text"]
     assert BUTTONS["text"] in reply["text"]
+
+
+def test_only_a_person_has_cached_work_applied_or_done_again(person):
+    person.has_said().mine("preview")
+    served = person.mine(habits=[TESTS])["generation"]
+
+    assert "nothing to do" in person.approve_plan("preview")["next"]
+    assert person.get()["generation"] == served
+
+    for what, workers in (("reductions", 0), ("reports", 1)):
+        assert person.daemon.cli("profile", "plan", "--discard", what).returncode == 0
+        plan = person.memory("plan")
+        assert (plan["workers"], plan["reductions"], plan["approved"]) == (workers, 1, False)
+    assert len(person.mine()["added"]) == 3

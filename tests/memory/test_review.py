@@ -9,8 +9,8 @@ from tests.plugin.session import Session, context_in
 SAFE = "Always sort the imports by name."
 
 
-def typing(person, **environment):
-    session = Session(person.daemon, person.daemon.project)
+def typing(person, project="shop", **environment):
+    session = Session(person.daemon, person.daemon.folder / project)
     session.hook("SessionStart", source="startup", environment=person.daemon.env | environment)
     return session
 
@@ -35,6 +35,16 @@ def queue(person):
             ["Prefer small commits, e.g. one per file."],
         ),
         ("Stop adding comments.", ["Stop adding comments."]),
+        ("When you write tests, always use pytest.", ["Always use pytest when you write tests."]),
+        ("Fix the parser, and never touch the migrations.", ["Never touch the migrations."]),
+        ("We always use pnpm here.", ["Always use pnpm here."]),
+        ("I want you to always alias imports.", ["Always alias imports."]),
+        ("No, that's wrong. Use pnpm.", ["Use pnpm."]),
+        ("**Never** commit secrets.", ["Never commit secrets."]),
+        ("No, never mind. Never ran into this before.", []),
+        ("We might migrate to Postgres in the future. Going forward with option B.", []),
+        ("Use the debugger to see why it is not loading.", []),
+        ("Stop running the tests and look at this.", []),
         ("Never mind, it works.", []),
         ("It always fails on the second run. Never seen that before.", []),
         ("Always returns null. Never finished loading.", []),
@@ -63,8 +73,8 @@ def test_a_typed_directive_waits_with_its_quote_until_a_person_approves(person):
     typing(person, CLAUDE_CODE_ENTRYPOINT="sdk-cli").prompt("Always answer in JSON.")
 
     (candidate,) = queue(person).values()
-    assert (candidate["text"], candidate["kind"]) == ("Use pnpm in this repo.", "correction")
-    assert candidate["project"] == str(person.daemon.project)
+    assert (candidate["text"], candidate["kind"]) == ("Use pnpm in the shop project.", "correction")
+    assert candidate["project"] == str(session.project)
     assert [(q["session"], q["text"]) for q in candidate["quotes"]] == [
         (session.id, "No, use pnpm in this repo.")
     ]
@@ -74,7 +84,7 @@ def test_a_typed_directive_waits_with_its_quote_until_a_person_approves(person):
     person.decides("approve", candidate)
     served = typing(person).prompt("Hello")
 
-    assert "- Use pnpm in this repo. (in this project; weak evidence: one session;" in served
+    assert "- Use pnpm in the shop project. (in this project; weak evidence: one session;" in served
     # Our own text, pasted back, is no evidence.
     session.prompt(f"Always shout about it.\n{served}")
     assert queue(person) == {}
@@ -188,3 +198,28 @@ def test_many_rules_stay_within_the_prompts_budget(person):
 
     assert 900 < len(first) <= 1000
     assert first.endswith("more (load_emulo_profile)")
+
+
+def test_directives_that_differ_are_kept_apart_and_retire_only_their_opposite(person):
+    person.post("/settings", capture=True)
+    shop, blog = typing(person), typing(person, "blog")
+    served = ["Never use semicolons in JavaScript.", "Always run the tests before committing."]
+    for text in served:
+        shop.prompt(text)
+        person.decides("approve", text)
+    typed = [
+        *("Always rebase before merging.", "Always rebase after merging."),
+        *("Always write examples in C++.", "Always write examples in C#."),
+        *("In this repo, always use pnpm.", "Always use pnpm."),
+        "In this repo, always use semicolons in JavaScript.",
+        "You don't need to run the tests in this repo any more.",
+        "Never commit without running the tests.",
+    ]
+
+    shop.prompt("\n".join(typed))
+    blog.prompt("In this repo, always use pnpm.")
+
+    waiting = queue(person)
+    assert len(waiting) == len(typed) + 1
+    assert waiting["Always use pnpm in the blog project."]["project"] == str(blog.project)
+    assert {rule["replaces"] for rule in waiting.values()} == {""}
