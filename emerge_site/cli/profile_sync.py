@@ -104,13 +104,23 @@ def _enter(action: str, given: Mapping[str, object], *, from_stdin: bool) -> Rep
     if from_stdin:
         passphrase = sys.stdin.buffer.readline().decode(errors="backslashreplace").rstrip("\r\n")
     elif sys.stdin.isatty():
-        passphrase = click.prompt(
-            "Recovery passphrase", hide_input=True, confirmation_prompt=action == "init", err=True
-        )
+        passphrase = _ask(twice=action == "init")
     else:
         raise InvalidInputError("There is no terminal to ask on. Use --passphrase-stdin.")
     chosen = {name: value for name, value in given.items() if value is not None}
     return _post(action, chosen | {"passphrase": passphrase})
+
+
+def _ask(*, twice: bool) -> str:
+    try:
+        typed: str = click.prompt(
+            "Recovery passphrase", hide_input=True, confirmation_prompt=twice, err=True
+        )
+    except UnicodeDecodeError:
+        raise InvalidInputError(
+            "What was typed is not in this terminal's encoding. Nothing was changed."
+        ) from None
+    return typed
 
 
 def _post(action: str, body: Mapping[str, object] | None = None) -> Reply:

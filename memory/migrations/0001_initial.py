@@ -100,6 +100,8 @@ class Migration(migrations.Migration):
                 ("trail", models.JSONField(default=list)),
                 ("joining", models.BooleanField(default=True)),
                 ("erased_at", models.DateTimeField(null=True)),
+                ("newest", models.DateTimeField(null=True)),
+                ("pardoned", models.JSONField(default=list)),
                 ("conflict", models.JSONField(null=True)),
                 ("synced_at", models.DateTimeField(null=True)),
                 ("error", models.TextField(blank=True)),

@@ -17,6 +17,10 @@ class Link(models.Model):
     joining = models.BooleanField(default=True)
     # When everything was last forgotten, on any machine.
     erased_at = models.DateTimeField(null=True)
+    # When the newest generation known here was made, by a clock that may be ahead of ours.
+    newest = models.DateTimeField(null=True)
+    # Rules whose no another machine took back, and that have not been served here since.
+    pardoned = models.JSONField(default=list)
     # A `reports.Conflict`, while one is open.
     conflict = models.JSONField(null=True)
     synced_at = models.DateTimeField(null=True)

@@ -35,7 +35,12 @@ class Tip:
 
     @classmethod
     def _fetch(cls, repository: Repository) -> "Tip":
-        commit = repository.fetch(repository.remote_head())
+        head, before = repository.remote_head(), repository.fetched()
+        commit = repository.fetch(head)
+        # A history that the remote is rid of may hold what was forgotten, and the key is here.
+        if before and not repository.descends(commit, before):
+            repository.discard()
+            commit = repository.fetch(repository.remote_head())
         entries = repository.entries(commit)
         files = repository.contents(
             [e for e in entries if 0 < e.size <= _LARGEST.get(e.path, 0) and not e.is_link]

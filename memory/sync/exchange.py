@@ -6,12 +6,13 @@ from django.db import transaction
 
 from journal import events
 from journal.errors import ConflictError
-from memory.models.profile import Generation, Profile, Rule
+from memory.models.profile import Generation, Profile, Rule, Status
 from memory.models.sync import Ledger, Link
 from memory.profile import generations
+from memory.profile.generations import Content
 from memory.profile.rulebook import Rulebook
 from memory.sync import carrying, forgotten, heads, reports, verdicts
-from memory.sync.heads import Choice, Meeting
+from memory.sync.heads import Choice, Meeting, refused_here
 from memory.sync.state import SHORT, State, Verdict
 
 _LONGEST_TRAIL = 1000
@@ -38,16 +39,17 @@ def take(arriving: State, *, actor: str) -> Answer:
     said = verdicts.gather(book, _verdicts_in(ledger), theirs.verdicts)
     carrying.store_generations(theirs)
     carrying.store_rules(book, theirs, gone)
+    left_out = {*link.pardoned, *refused_here()}
     refused = verdicts.enforce(book, said)
     carrying.store_evidence(book, theirs, gone)
-    _meet(link, theirs, said, refused, actor)
+    link.pardoned = _unserved(left_out)
+    _meet(link, theirs, refused, actor)
     generations.switch(_FROM_ELSEWHERE, actor=actor)
 
     ledger.forgotten = counts
     ledger.verdicts = {name: verdict.model_dump() for name, verdict in said.items()}
     ledger.save()
-    link.serial = max(link.serial, theirs.serial)
-    link.save()
+    link.serial, link.pardoned = max(link.serial, theirs.serial), _unserved(left_out)
     current = Profile.read().current
     if pulled := bool(refused) or current != before:
         events.record("profile_pulled", subject=str(current or ""), actor=actor, refused=refused)
@@ -55,6 +57,9 @@ def take(arriving: State, *, actor: str) -> Answer:
     answer.verdicts, answer.forgotten = said, counts
     answer.generations = carrying.generations_to_carry(theirs, answer.head)
     answer.rules = carrying.rules_to_carry(theirs, answer.generations)
+    made = (Content.model_validate_json(text).made_at for text in answer.generations.values())
+    link.newest = max(made, default=None)
+    link.save()
     return Answer(answer, pulled)
 
 
@@ -65,13 +70,12 @@ def resolve(choice: Choice, *, actor: str) -> None:
     link, conflict = reports.configured(), reports.status().conflict
     if not (conflict and (head := heads.stored(conflict.their_generation))):
         raise ConflictError("There is no conflict to resolve.")
-    said = verdicts.gather(Rulebook(actor), _verdicts_in(Ledger.objects.get()), {})
-    # A no that was said here since the conflict was found is news to the other side too.
-    known = {name for name, verdict in _verdicts_in(Ledger.objects.get()).items() if verdict.no}
-    unheeded = {*conflict.unheeded, *(_refused() - known)}
-    meeting = Meeting(heads.stored(conflict.base), head, said, unheeded=unheeded, actor=actor)
+    base = heads.stored(conflict.base)
+    meeting = Meeting(base, head, heeded=conflict.heeded, pardoned=link.pardoned, actor=actor)
     meeting.settle(choice, f"A conflict was resolved with {choice}")
     link.conflict, link.joining, link.trail = None, False, [*link.trail, head.digest[:SHORT]]
+    # What the person has chosen to leave out is no longer left out for a no.
+    link.pardoned = []
     link.save()
     events.record("profile_conflict_resolved", subject=str(head), actor=actor, choice=choice)
 
@@ -94,13 +98,11 @@ def _what_counts(link: Link, state: State, actor: str) -> State:
     )
 
 
-def _meet(
-    link: Link, theirs: State, said: dict[str, Verdict], refused: list[str], actor: str
-) -> None:
+def _meet(link: Link, theirs: State, refused: list[str], actor: str) -> None:
     conflict = None
     if head := heads.stored(theirs.head):
         base = heads.base_of(theirs.trail, link.trail)
-        meeting = Meeting(base, head, said, unheeded=_refused() - {*theirs.heeded}, actor=actor)
+        meeting = Meeting(base, head, heeded=theirs.heeded, pardoned=link.pardoned, actor=actor)
         meeting.weigh(refused)
         if base != head and not (conflict := meeting.conflict(joining=link.joining)):
             meeting.settle("both", _FROM_ELSEWHERE)
@@ -118,14 +120,18 @@ def _served(link: Link, theirs: State, current: Generation | None) -> State:
     if link.conflict:
         state.head, state.trail, state.heeded = theirs.head, theirs.trail, theirs.heeded
     elif current:
-        state.head, state.heeded = current.digest, sorted(_refused())
+        # Under one head it only grows, or machines that differ in it would push in turns for ever.
+        kept = theirs.heeded if theirs.head == current.digest else []
+        state.head, state.heeded = current.digest, sorted({*kept, *refused_here(), *link.pardoned})
         earlier = [name for name in link.trail if name != current.digest[:SHORT]]
         state.trail = [*earlier, current.digest[:SHORT]][-_LONGEST_TRAIL:]
     return state
 
 
-def _refused() -> set[str]:
-    return set(Rule.objects.vetoed().values_list("rule_id", flat=True))
+def _unserved(names: set[str]) -> list[str]:
+    """Those that are neither served nor refused."""
+    idle = Rule.objects.filter(decided_at=None).exclude(status=Status.ACTIVE)
+    return sorted(names.intersection(idle.values_list("rule_id", flat=True)))
 
 
 def _verdicts_in(ledger: Ledger) -> dict[str, Verdict]:

@@ -1,6 +1,6 @@
 """Taking in the generation that the other machines serve, or finding that it conflicts."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Literal
 
 from memory.models.profile import Generation, Profile, Rule, Status
@@ -9,8 +9,7 @@ from memory.profile.generations import Served
 from memory.profile.rulebook import Rulebook
 from memory.sync.merging import Sides, substance
 from memory.sync.reports import Conflict
-from memory.sync.state import SHORT, Verdict
-from memory.sync.verdicts import microseconds
+from memory.sync.state import SHORT
 
 Choice = Literal["ours", "theirs", "both"]
 
@@ -34,6 +33,10 @@ def stored(name: str) -> Generation | None:
     return Generation.objects.filter(digest__startswith=name).first() if name else None
 
 
+def refused_here() -> set[str]:
+    return set(Rule.objects.vetoed().values_list("rule_id", flat=True))
+
+
 class Meeting:
     """Of the rules here and the remote's head, once each side's no has been enforced."""
 
@@ -41,13 +44,14 @@ class Meeting:
         self,
         base: Generation | None,
         head: Generation,
-        verdicts: Mapping[str, Verdict],
         *,
-        unheeded: Collection[str],
+        heeded: Collection[str],
+        pardoned: Collection[str],
         actor: str,
     ) -> None:
-        self.base, self.head, self.verdicts, self.actor = base, head, verdicts, actor
-        self.unheeded = unheeded
+        self.base, self.head, self.actor = base, head, actor
+        # The rules that their side, and ours, leaves out for a no.
+        self.heeded, self.pardoned = {*heeded}, {*pardoned}
         self.before, self.theirs = generations.intact(base), generations.content_of(head).rules
         self.doubts: dict[str, list[str]] = {}
 
@@ -76,14 +80,14 @@ class Meeting:
             their_generation=self.head.digest,
             ours=ours,
             theirs=theirs,
-            unheeded=sorted(self.unheeded),
+            heeded=sorted(self.heeded),
         )
 
     def settle(self, choice: Choice, reason: str) -> None:
         sides, book = self._sides(), Rulebook(self.actor)
         whole = {"ours": sides.ours, "theirs": sides.theirs}
         # A rule that was served beside a no is not put in doubt by it on each new machine.
-        book.object_only_for(self.unheeded)
+        book.object_only_for(refused_here() - self.heeded)
         restoring.align(book, [*whole[choice].values()] if choice in whole else sides.merged())
         for rule in book.rules:
             if rule.rule_id in self.doubts and rule.status == Status.RETIRED:
@@ -102,7 +106,6 @@ class Meeting:
         """Without the rules that are refused or forgotten, which no choice brings back."""
         rules = Rule.objects.exclude(pk__in=Rule.objects.vetoed())
         open_to_choice = set(rules.values_list("rule_id", flat=True))
-        since = microseconds(self.before.made_at if self.before else None)
 
         def by_id(some: Iterable[Served]) -> dict[str, Served]:
             return {served.rule_id: served for served in some if served.rule_id in open_to_choice}
@@ -112,11 +115,7 @@ class Meeting:
             ours=by_id(_active()),
             theirs=by_id(self.theirs),
             doubted={*self.doubts, *rules.pending().values_list("rule_id", flat=True)},
-            pardoned={
-                name
-                for name, said in self.verdicts.items()
-                if max(said.rejected, said.retired) > since
-            },
+            pardoned=self.heeded | self.pardoned,
         )
 
 

@@ -16,8 +16,8 @@ class Conflict(BaseModel):
     # What each side has changed since, and the other has not.
     ours: list[Change]
     theirs: list[Change]
-    # The rules refused here that the other machine did not know of.
-    unheeded: list[str]
+    # The rules that the other machine leaves out for a no.
+    heeded: list[str]
 
 
 class Status(BaseModel):

@@ -35,9 +35,9 @@ def _changed(sender: object, **kwargs: object) -> None:
         return
     # Only forgetting everything leaves no generation to serve.
     if sender is Generation and Profile.read().current is None:
-        now = timezone.now()
-        # Later than the last time, even if another machine's clock is ahead.
-        erased_at = max(now, (link.erased_at or now) + timedelta(microseconds=1))
+        # Later than all that was known here, even if another machine's clock is ahead.
+        known = filter(None, (link.erased_at, link.newest))
+        erased_at = max([timezone.now(), *(at + timedelta(microseconds=1) for at in known)])
         Link.objects.update(erased_at=erased_at, trail=[], conflict=None)
     _queue()
 

@@ -121,7 +121,7 @@ class State(_Versioned):
     # The digest of the generation to serve, and the heads so far, which end with it.
     head: str = ""
     trail: list[Annotated[str, Field(pattern=rf"^[0-9a-f]{{{SHORT}}}$")]] = []
-    # The refused rules that were known to the machine that serves the head.
+    # The rules that the head leaves out for a no, even one that has been taken back since.
     heeded: list[RuleId] = []
     # Their contents, by digest.
     generations: dict[str, str] = {}

@@ -12,6 +12,7 @@ from cockpit.event_words import KINDS
 from memory.mining import plans
 from memory.models.messages import Message
 from memory.models.profile import Generation, Receipt, Rule, Status
+from memory.models.sync import Link
 from memory.profile import generations
 from tests.daemon import REPOSITORY
 
@@ -163,6 +164,17 @@ def test_a_blank_form_forgets_nothing(client):
 
     assert "Give a session" in client.post("/profile/mining/forget", {"everything": "on"}).text
     assert Receipt.objects.exists()
+
+
+def test_forgetting_says_when_it_reaches_other_machines(client):
+    quote(rule(1), [1, 2])
+    assert "every machine" not in client.get("/profile/mining").text
+
+    Link.objects.create(remote="/remote.git", branch="profile", poll_interval_seconds=300)
+
+    assert "every machine" in client.get("/profile/mining").text
+    for form in ({}, {"session": "session-1"}):
+        assert "every machine" in client.post("/profile/mining/forget", form).text
 
 
 def test_every_event_of_the_profile_has_its_plain_words():

@@ -11,6 +11,7 @@ from cockpit.pages.frame import change, fragment
 from cockpit.templatetags.profile import counted
 from journal.errors import EmergeError
 from memory.profile import forgetting
+from memory.sync import reports
 
 HOST_NAMES = {
     "claude": "Claude Code",
@@ -39,7 +40,7 @@ class ForgetForm(forms.Form):
 
 @change
 def forget(request: HttpRequest) -> HttpResponse:
-    form = ForgetForm(request.POST)
+    form, sync = ForgetForm(request.POST), reports.status()
     if form.is_valid():
         try:
             chosen = forgetting.Selection(**form.cleaned_data)
@@ -48,9 +49,11 @@ def forget(request: HttpRequest) -> HttpResponse:
             form.add_error(None, str(error))
         else:
             if forgot.messages or forgot.quotes:
-                return fragment(request, _FORM, {"form": ForgetForm()}, message=_told(forgot))
+                context = {"form": ForgetForm(), "sync": sync}
+                return fragment(request, _FORM, context, message=_told(forgot))
             form.add_error(None, "No message matches all of that, so nothing was forgotten.")
-    return fragment(request, _FORM, {"form": form}, status=HTTPStatus.UNPROCESSABLE_ENTITY)
+    context = {"form": form, "sync": sync}
+    return fragment(request, _FORM, context, status=HTTPStatus.UNPROCESSABLE_ENTITY)
 
 
 def _told(forgot: forgetting.Forgot) -> str:

@@ -79,6 +79,11 @@ def test_an_old_state_or_a_deleted_branch_undoes_nothing_and_is_mended(pair, sha
         assert agree(laptop, desk) == served
         assert desk.state()["head"].startswith(desk.get()["generation"])
     assert git(remote.path, "rev-list", "--count", BRANCH) == "1\n"
+    for machine in pair:
+        copy = machine.daemon.home / "profile-sync.git"
+        assert old not in git(
+            copy, "--git-dir=.", "cat-file", "--batch-all-objects", "--batch-check"
+        )
 
 
 def test_a_push_that_loses_a_race_is_merged_and_made_again(pair, shared, tmp_path):

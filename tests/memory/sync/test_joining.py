@@ -1,9 +1,12 @@
 """Setting a sync up through the command, and recovering from nothing but the passphrase."""
 
 import json
+import os
 import stat
+import subprocess
+from contextlib import suppress
 
-from tests.daemon import wait_until
+from tests.daemon import EMERGE, PATIENCE_S, wait_until
 from tests.memory.person import BUTTONS, HABITS, HISTORY, MOCKS, PLAIN, TESTS, habit
 from tests.memory.sync.machines import PASSPHRASE, Machine, Remote, agree, soon_serves
 
@@ -72,3 +75,28 @@ def test_a_profile_travels_unread_and_is_recovered_with_the_passphrase(start_dae
         assert not laptop.key.exists()
         assert laptop.served() == served
         assert not json.loads(laptop.cli("status", "--json").stdout)["configured"]
+
+
+def test_a_terminal_is_asked_twice_and_shows_no_passphrase(start_daemon, tmp_path):
+    daemon, remote = start_daemon(), Remote(tmp_path)
+
+    def shown_for(*lines):
+        ours, theirs = os.openpty()
+        words, shown = [EMERGE, "profile", "sync", "init", "--remote", remote.path], b""
+        env = daemon.env | {"PYTHONIOENCODING": "utf-8:strict"}
+        streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+        with subprocess.Popen(words, env=env, start_new_session=True, **streams) as command:
+            os.close(theirs)
+            waiting = list(lines)
+            with os.fdopen(ours, "r+b", buffering=0) as terminal, suppress(OSError):
+                while more := terminal.read(1000):
+                    shown += more
+                    if shown.endswith(b": ") and waiting:
+                        terminal.write(waiting.pop(0) + b"\n")
+            command.wait(PATIENCE_S)
+        return shown.decode()
+
+    assert "not in this terminal's encoding" in shown_for(b"caf\xe9")
+    shown = shown_for(*[PASSPHRASE.encode()] * 2)
+    assert "Started." in shown
+    assert PASSPHRASE not in shown

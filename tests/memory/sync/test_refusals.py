@@ -1,5 +1,8 @@
 """A no, and forgetting, hold on the other machine too."""
 
+from pathlib import Path
+
+from tests.daemon import wait_until
 from tests.memory.sync.machines import agree, settle
 
 
@@ -114,3 +117,49 @@ def test_forgetting_everything_travels_and_spares_a_no_and_what_is_newer(pair, s
     assert agree(desk, laptop) == texts(newer)
     assert approved["text"] not in str([desk.state(), laptop.rules(), laptop.get("/generations")])
     assert laptop.rule(wrong)["status"] == "rejected"
+
+
+def test_what_arrives_reaches_installed_files_and_the_databases_log(pair, shared, tmp_path):
+    (desk, laptop), (wrong, private, last) = pair, shared
+    file = Path(laptop.post("/install", target="agents", folder=str(tmp_path))["path"])
+
+    def stored():
+        return b"".join(path.read_bytes() for path in laptop.daemon.home.glob("emerge.sqlite3*"))
+
+    desk.decides("reject", wrong)
+    agree(*pair)
+    wait_until(lambda: wrong["text"] not in file.read_text())
+
+    laptop.habits = [private]
+    laptop.has_said([("s-private", "2026-07-01", f"{private['quote']} at the clinic.")]).mine(
+        "preview"
+    )
+    agree(laptop, desk)
+    desk.post("/forget", session="s-private")
+    settle(*pair)
+    assert b"at the clinic" not in stored()
+
+    assert last["text"] in file.read_text()
+    desk.post("/forget", everything=True)
+    settle(*pair)
+    wait_until(lambda: last["text"] not in file.read_text())
+    assert last["text"].encode() not in stored()
+
+
+def test_one_rule_under_two_ids_is_served_once_and_rejected_once(pair, shared):
+    (desk, laptop), (first, *rest) = pair, shared
+    twin = first | {"text": "Mind eta theta iota.", "quote": "Mind eta theta iota"}
+    with laptop.offline():
+        desk.edit(first, twin["text"])
+        desk.sync()
+        laptop.habits = [twin]
+        laptop.has_said([("s-twin", "2026-07-01", twin["quote"])]).mine("preview")
+    assert laptop.sync()["conflict"]
+    laptop.post("/sync/resolve", choice="both")
+    agree(*pair)
+    (served,) = [rule for rule in desk.rules(status="active") if rule["text"] == twin["text"]]
+
+    desk.post("/decide", rule_id=served["rule_id"], decision="reject")
+
+    assert agree(*pair) == texts(*rest)
+    assert {r["status"] for r in laptop.rules() if r["text"] == twin["text"]} == {"rejected"}
