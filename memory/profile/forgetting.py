@@ -62,10 +62,14 @@ def forget(selection: Selection, *, actor: str) -> Forgot:
             forgot.rules_ended += _forget_the_rest()
         if forgot.messages or forgot.quotes or selection.everything:
             events.record("messages_forgotten", actor=actor, **forgot.model_dump())
-    if connection.vendor == "sqlite" and not connection.in_atomic_block:
-        # The database overwrites what it deletes, but its log still has the old pages.
-        connection.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        transaction.on_commit(empty_the_log)
     return forgot
+
+
+def empty_the_log() -> None:
+    """SQLite overwrites what it deletes, but its log still has the old pages."""
+    if connection.vendor == "sqlite":
+        connection.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 @transaction.atomic

@@ -17,7 +17,9 @@ class Rulebook:
         self.profile = Profile.locked()
         self.rules = list(Rule.objects.order_by("pk"))
         self._by_id = {rule.rule_id: rule for rule in self.rules}
-        self._by_wording = {known: rule for rule in self.rules for known in rule.wordings}
+        # After a sync two rules can share a wording. One that was refused counts, then one in use.
+        ranked = sorted(self.rules, key=lambda r: (r.is_vetoed, r.status == Status.ACTIVE))
+        self._by_wording = {known: rule for rule in ranked for known in rule.wordings}
         self._vetoed = [
             (rule, [set(wording.key_words(known)) for known in (*rule.wordings, rule.implication)])
             for rule in self.rules

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import Q
 from django.db.models.functions import Length
 
@@ -38,7 +38,7 @@ def reconcile(
     for some in _batches(gone & held):
         forgot = forgetting.forget_where(Q(mark__in=some), actor=actor)
         events.record("messages_forgotten", actor=actor, **forgot.model_dump())
-        transaction.on_commit(_empty_the_log)
+        transaction.on_commit(forgetting.empty_the_log)
     Forgotten.objects.bulk_create((Forgotten(name=mark) for mark in gone), ignore_conflicts=True)
     return counts | news
 
@@ -54,13 +54,7 @@ def erase(moment: datetime, *, actor: str) -> None:
     Generation.objects.all().delete()
     # From `Generation` it would say that everything was forgotten here, and now.
     profile_changed.send(Forgotten)
-    transaction.on_commit(_empty_the_log)
-
-
-def _empty_the_log() -> None:
-    """SQLite overwrites what it deletes, but its log still has the old pages."""
-    if connection.vendor == "sqlite":
-        connection.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    transaction.on_commit(forgetting.empty_the_log)
 
 
 def _batches(marks: set[str]) -> Iterator[list[str]]:

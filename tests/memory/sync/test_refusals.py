@@ -159,6 +159,7 @@ def test_one_rule_under_two_ids_is_served_once_and_rejected_once(pair, shared):
     agree(*pair)
     (served,) = [rule for rule in desk.rules(status="active") if rule["text"] == twin["text"]]
 
+    desk.post("/edit", rule_id=served["rule_id"], implication="Mind them in that order.")
     desk.post("/decide", rule_id=served["rule_id"], decision="reject")
 
     assert agree(*pair) == texts(*rest)
