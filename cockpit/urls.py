@@ -11,6 +11,7 @@ from cockpit.pages import (
     intents,
     jobs,
     monitors,
+    notes,
     overview,
     packages,
     profile,
@@ -19,6 +20,7 @@ from cockpit.pages import (
     sessions,
     settings,
     steering,
+    suggestions,
     watchers,
 )
 from cockpit.runner_routes import installing, uploads
@@ -38,6 +40,8 @@ urlpatterns = [
     *connectors.urlpatterns,
     *approvals.urlpatterns,
     *hub.urlpatterns,
+    *notes.urlpatterns,
+    *suggestions.urlpatterns,
     *packages.urlpatterns,
     *monitors.urlpatterns,
     *queue.urlpatterns,

@@ -4,3 +4,5 @@ from django.dispatch import Signal
 messages_arrived = Signal()
 # Sent inside the transaction that switches the generation, or that records a person's no.
 profile_changed = Signal()
+# Sent when a Claude Code session has ended, outside any transaction.
+session_ended = Signal()

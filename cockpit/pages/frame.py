@@ -30,8 +30,10 @@ Context = Mapping[str, Any]
 SCREENS = [
     ("/", "Overview"),
     ("/intents", "Intents"),
+    ("/suggestions", "Suggestions"),
     ("/sessions", "Sessions"),
     ("/profile", "Profile"),
+    ("/notes", "Notes"),
     ("/connectors", "Connectors"),
     ("/hub", "Hub"),
     ("/monitors", "Monitors"),

@@ -6,6 +6,8 @@ from emerge_site.cli import (
     connectors,
     daemon,
     demo,
+    discover,
+    evolve,
     explain,
     hub,
     intents,
@@ -35,7 +37,7 @@ COMMANDS: list[click.Command] = [
     *runners.COMMANDS,
     *operators.COMMANDS,
     *(*hub.COMMANDS, *packages.COMMANDS, *legacy.COMMANDS),
-    *(*logs.COMMANDS, profile.profile),
+    *(*logs.COMMANDS, profile.profile, *evolve.COMMANDS, *discover.COMMANDS),
     users.user,
     *(plugin.plugin, plugin.doctor),
 ]

@@ -1,3 +1,3 @@
-from memory.models import installations, logs, messages, mining, profile, sync
+from memory.models import installations, logs, messages, mining, notes, profile, suggestions, sync
 
-__all__ = ["installations", "logs", "messages", "mining", "profile", "sync"]
+__all__ = ["installations", "logs", "messages", "mining", "notes", "profile", "suggestions", "sync"]

@@ -5,6 +5,7 @@ from django.db.models import F
 
 from journal import events
 from journal.redaction import redact
+from memory.signals import session_ended
 from pipelines import span_log
 from plugin import capture, context, conversations, deltas, shells, state
 from plugin.hooks.payloads import Output, Payload
@@ -38,6 +39,7 @@ def start(payload: Payload) -> Output | None:
 def end(payload: Payload) -> None:
     shells.forget(payload.session_id)
     conversations.end(payload.session_id, clipped(payload.reason, 100))
+    session_ended.send(Conversation)
 
 
 def prompt(payload: Payload) -> Output | None:

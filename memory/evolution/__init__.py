@@ -1,0 +1,1 @@
+"""The evolution pipeline: a session's archive becomes notes, which come back in later ones."""

@@ -1,0 +1,117 @@
+"""What sessions leave behind in a project, and the tasks that turn it into notes."""
+
+from django.db import models
+from django.utils import timezone
+
+from journal.models import Job
+
+
+class Scope(models.TextChoices):
+    USER = "user"
+    FEEDBACK = "feedback"
+    PROJECT = "project"
+    EXPERIENCES = "experiences"
+
+
+class TaskStatus(models.TextChoices):
+    PENDING = "pending"
+    RUNNING = "running"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    DEAD = "dead"
+
+
+class Project(models.Model):
+    folder = models.TextField(unique=True)
+    # Whether a person asked for its notes and tasks as files.
+    writes_files = models.BooleanField(default=False)
+    # The digest of each file that was written, by its path under `.agent`.
+    written = models.JSONField(default=dict)
+    # Why the files could not be written, the last time.
+    error = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return self.folder
+
+
+class Task(models.Model):
+    """One archive, and what became of it. Its job holds its tries and its lease."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="tasks")
+    task_id = models.CharField(max_length=40, unique=True)
+    archive_id = models.CharField(max_length=200)
+    # Of the archive's content, so that the same one is not queued twice.
+    digest = models.CharField(max_length=64)
+    # The file that each try reads. Blank where the archive is held here, redacted.
+    path = models.TextField(blank=True)
+    archive = models.JSONField(null=True)
+    # Of an archive that a hook or an agent made.
+    session = models.CharField(max_length=200, blank=True)
+    job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="+")
+    created_at = models.DateTimeField(default=timezone.now)
+    started_at = models.DateTimeField(null=True)
+    completed_at = models.DateTimeField(null=True)
+    classification = models.JSONField(default=dict)
+    errors = models.JSONField(default=list)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["project", "digest"], name="one_task_per_archive")
+        ]
+
+    def __str__(self) -> str:
+        return self.task_id
+
+
+class NoteQuerySet(models.QuerySet["Note"]):
+    def kept(self) -> "NoteQuerySet":
+        return self.filter(deleted_at=None)
+
+    def live(self) -> "NoteQuerySet":
+        return self.kept().exclude(expires__lt=timezone.now().date())
+
+
+class Note(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="notes")
+    # A slug and a hash of its first text. It is also its file's name, and never changes.
+    name = models.CharField(max_length=80)
+    scope = models.CharField(max_length=16, choices=Scope)
+    # Blank once it is deleted. The row stays, so that the note does not come back.
+    text = models.TextField(blank=True)
+    # The archive's field that it came from, and that archive's goal.
+    field = models.CharField(max_length=32)
+    goal = models.TextField(blank=True)
+    # Its key words, with a space on either side of each.
+    words = models.TextField(blank=True)
+    task = models.ForeignKey(Task, models.SET_NULL, null=True, related_name="notes")
+    created = models.DateField()
+    # The last day on which it is served.
+    expires = models.DateField(null=True)
+    edited_at = models.DateTimeField(null=True)
+    deleted_at = models.DateTimeField(null=True)
+
+    objects = NoteQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["project", "name"], name="one_note_per_name")
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class NoteWording(models.Model):
+    """The digest of a text that a note has or had, by which a repeat is known."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+")
+    digest = models.CharField(max_length=64)
+    note = models.ForeignKey(Note, models.CASCADE, related_name="wordings")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["project", "digest"], name="one_note_per_wording")
+        ]
+
+    def __str__(self) -> str:
+        return self.digest[:12]

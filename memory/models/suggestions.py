@@ -1,0 +1,1 @@
+"""What discovery found, and what a person made of it."""

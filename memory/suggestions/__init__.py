@@ -1,0 +1,1 @@
+"""Keeping what discovery found, until a person adopts or dismisses it."""
