@@ -10,6 +10,7 @@ from connectors.held import names_by_connector
 from connectors.models import Conflict, Hub
 from journal.models import Job, JobState
 from memory.models.profile import Profile, Rule
+from memory.models.suggestions import Suggestion
 from memory.profile.reports import problem_with
 from memory.sync import reports as sync_reports
 from pipelines.models import Run, RunOutcome, Version
@@ -43,6 +44,8 @@ class Needs:
     dead_jobs: list[Job]
     # Files with a mistake.
     problems: list[str]
+    # How many wait. Together they are one item.
+    suggestions: int
     # How many there are of each kind.
     counts: dict[str, int]
 
@@ -73,6 +76,8 @@ def needs() -> Needs:
     candidates, sync = Rule.objects.pending(), sync_reports.status()
     altered = problem_with(Profile.read().current)
     listed["profile"] = sum(map(bool, (altered, sync.conflict, sync.error)))
+    suggestions = Suggestion.objects.waiting().count()
+    listed["suggestions"] = min(suggestions, 1)
     kinds: dict[str, QuerySet[Model]] = {
         "questions": asked,
         "unknown_writes": lost,
@@ -99,5 +104,6 @@ def needs() -> Needs:
         list(new.defer("evidence").order_by("-pk")[:MOST_OF_A_KIND]),
         list(dead.order_by("-pk")[:MOST_OF_A_KIND]),
         problems[:MOST_OF_A_KIND],
+        suggestions,
         {kind: found.count() for kind, found in kinds.items()} | listed,
     )

@@ -7,5 +7,12 @@ class MemoryConfig(AppConfig):
     name = "memory"
 
     def ready(self) -> None:
-        for module in ("files.copies", "profile.review", "sync.schedule"):
+        for module in (
+            "evolution.demotions",
+            "evolution.mirror",
+            "files.copies",
+            "profile.review",
+            "suggestions.rerun",
+            "sync.schedule",
+        ):
             import_module(f"memory.{module}")

@@ -48,10 +48,11 @@ class Origin(models.TextChoices):
     LEGACY = "legacy"
     HUB = "hub"
     PACKAGE = "package"
+    DISCOVERED = "discovered"
 
 
 # A person wrote or approved these, so nothing replaces one unasked.
-VOUCHED_FOR = (Origin.PERSON, Origin.LEGACY, Origin.HUB, Origin.PACKAGE)
+VOUCHED_FOR = (Origin.PERSON, Origin.LEGACY, Origin.HUB, Origin.PACKAGE, Origin.DISCOVERED)
 
 
 class VersionState(models.TextChoices):

@@ -31,7 +31,7 @@ def _overrides(environment: dict[str, str]) -> dict[str, str]:
     return environment
 
 
-class IngestRequest(Body):
+class WhichLogs(Body):
     home: Annotated[str, AfterValidator(_full_path)] | None = Field(
         None,
         description="The home that holds the logs. By default the daemon's, with its overrides",
@@ -39,6 +39,9 @@ class IngestRequest(Body):
     environment: Annotated[dict[str, str], AfterValidator(_overrides)] | None = Field(
         None, description="Variables that move a host's logs, such as CODEX_HOME"
     )
+
+
+class IngestRequest(WhichLogs):
     again: bool = Field(False, description="Read every log again, with what was forgotten")
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import quote
 
 from cockpit import settings_form
-from cockpit.event_words import memory
+from cockpit.event_words import memory, suggestions
 from cockpit.event_words.kinds import GROUPS, KINDS, PAGES, PATTERNS
 from cockpit.event_words.words import Data
 from cockpit.templatetags.wording import origin_words, reason_words, stage_word
@@ -137,4 +137,5 @@ _DERIVED: dict[str, Callable[[Data], str]] = {
     "settled": lambda d: _SETTLINGS[d["state"]],
     "fixed": lambda d: " and needed a fix" if d["human_fix"] else "",
     **memory.DERIVED,
+    **suggestions.DERIVED,
 }

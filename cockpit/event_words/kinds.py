@@ -1,6 +1,6 @@
 """The kinds of event, in groups."""
 
-from cockpit.event_words import memory
+from cockpit.event_words import memory, notes, suggestions
 from cockpit.event_words.words import Words
 
 _INTENTS = {
@@ -190,7 +190,9 @@ GROUPS = [
     ("Sessions", _SESSIONS, "/sessions/summary?session_id="),
     ("Risks", _RISKS, "/sessions/risks?risk="),
     ("Deltas", _DELTAS, "/intents/"),
+    *suggestions.GROUPS,
     *memory.GROUPS,
+    *notes.GROUPS,
     ("Connectors", _CONNECTORS, "/connectors/"),
     ("Sharing", _SHARING, "/connectors/"),
     ("Runners", _RUNNERS, "/monitors/runners/"),

@@ -31,6 +31,7 @@ _ORIGIN_WORDS: dict[str, str] = {
     Origin.LEGACY: "From Emerge 0.3",
     Origin.HUB: "From the hub",
     Origin.PACKAGE: "From a package",
+    Origin.DISCOVERED: "Found in the logs",
 }
 _REASON_WORDS = {
     "imported_without_pipeline": "it came from Emerge 0.3 with no usable pipeline",

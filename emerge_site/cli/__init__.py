@@ -28,6 +28,10 @@ class _OnDemand(UserDict[str, click.Command]):
 class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         """Importing the others would take as long as reading 100 MB of logs."""
+        if cmd_name == "discover":
+            from emerge_site.cli.discover import discover
+
+            return discover
         return logs.logs if cmd_name == "logs" else super().get_command(ctx, cmd_name)
 
     def invoke(self, ctx: click.Context) -> Any:

@@ -23,7 +23,7 @@ Reply = Mapping[str, Any]
 
 _POLL_S, _MOST_NAMED, _PAGE = 0.2, 10, 2**16
 
-_home_option = click.option(
+home_option = click.option(
     "--home",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     help="Take this folder for your home, and ignore variables such as CODEX_HOME.",
@@ -39,33 +39,33 @@ def logs() -> None:
 
 
 @logs.command()
-@_home_option
+@home_option
 @_host_option
 @json_option
 def messages(home: Path | None, hosts: tuple[str, ...], as_json: bool) -> None:
     """List what you typed, with secrets taken out. It needs no daemon and stores nothing."""
     from memory.logs import history
 
-    skipped = _prepare()
-    prompts = history.prompts(_places(home), skipped, hosts or HOSTS)
+    skipped = prepare()
+    prompts = history.prompts(places_of(home), skipped, hosts or HOSTS)
     if as_json:
         _say_list(
             {"host": p.host, "session": p.session, "date": p.date, "text": p.text} for p in prompts
         )
     else:
         _say_by_session((p.host, p.session, f"[{p.date}] {p.text}") for p in prompts)
-    _say_skipped(skipped.broken_lines, skipped.long_lines, skipped.unreadable)
+    say_skipped(skipped.broken_lines, skipped.long_lines, skipped.unreadable)
 
 
 @logs.command()
-@_home_option
+@home_option
 @_host_option
 @json_option
 def tools(home: Path | None, hosts: tuple[str, ...], as_json: bool) -> None:
     """List your agents' tool calls, with secrets taken out. It needs no daemon either."""
     from memory.logs import history, privacy
 
-    skipped = _prepare()
+    skipped = prepare()
     calls: Iterable[Reply] = (
         {
             "host": call.host,
@@ -76,24 +76,24 @@ def tools(home: Path | None, hosts: tuple[str, ...], as_json: bool) -> None:
             "time": call.time.isoformat(),
             "folder": call.folder,
         }
-        for call in history.tool_calls(_places(home), skipped, hosts or HOSTS)
+        for call in history.tool_calls(places_of(home), skipped, hosts or HOSTS)
     )
     if as_json:
         _say_list(calls)
     else:
         _say_by_session((call["host"], call["session"], _line_of(call)) for call in calls)
-    _say_skipped(skipped.broken_lines, skipped.long_lines, skipped.unreadable)
+    say_skipped(skipped.broken_lines, skipped.long_lines, skipped.unreadable)
 
 
 @logs.command()
-@_home_option
+@home_option
 @click.option("--again", is_flag=True, help="Read every log again, with what you had forgotten.")
 @json_option
 def ingest(home: Path | None, again: bool, as_json: bool) -> None:
     """Store your new messages in Emerge, where they outlive the logs."""
     from emerge_site.cli.client import DaemonClient
 
-    places = _places(home)
+    places = places_of(home)
     body = {"home": str(places.home), "environment": places.overrides, "again": again}
     reply = _ingested(DaemonClient.find(), body)
     (say_json if as_json else _say_result)(reply)
@@ -115,17 +115,17 @@ def status(as_json: bool) -> None:
     else:
         say("Emerge holds no messages. `emerge logs ingest` reads them from your agents' logs.")
     if reply["running"]:
-        say(f"Reading now: {reply['done']:,} of {_count(reply['total'], 'log')}.")
+        say(f"Reading now: {reply['done']:,} of {count(reply['total'], 'log')}.")
     if last := reply["last"]:
         say(f"Last read: {datetime.fromisoformat(last['finished_at']).astimezone():%Y-%m-%d %H:%M}")
         _say_result(last)
 
 
-def _places(home: Path | None) -> Places:
+def places_of(home: Path | None) -> Places:
     return Places.of(home, {} if home else os.environ)
 
 
-def _prepare() -> "Skipped":
+def prepare() -> "Skipped":
     """The daemon would take its own token out of a message, so this does too."""
     from emerge_site.home import Home
     from journal.redaction import note_secrets
@@ -189,24 +189,24 @@ def _line_of(call: Reply) -> str:
 
 def _say_result(result: Reply) -> None:
     say(
-        f"Stored {_count(result['new_messages'], 'new message')}. "
-        f"Found {_count(result['logs_found'], 'log')}: "
+        f"Stored {count(result['new_messages'], 'new message')}. "
+        f"Found {count(result['logs_found'], 'log')}: "
         f"{result['logs_read']:,} read, {result['logs_unchanged']:,} unchanged."
     )
     causes = {log["path"]: log["cause"] for log in result["unreadable"]}
-    _say_skipped(result["broken_lines"], result["long_lines"], causes, result["logs_unreadable"])
+    say_skipped(result["broken_lines"], result["long_lines"], causes, result["logs_unreadable"])
 
 
-def _say_skipped(broken: int, long: int, causes: Mapping[str, str], unreadable: int = 0) -> None:
+def say_skipped(broken: int, long: int, causes: Mapping[str, str], unreadable: int = 0) -> None:
     counts = {"broken line": broken, "over-long line": long}
     counts["unreadable log"] = unreadable or len(causes)
-    if named := [_count(number, noun) for noun, number in counts.items() if number]:
+    if named := [count(number, noun) for noun, number in counts.items() if number]:
         say(f"Skipped {', '.join(named)}.", err=True)
     for path, cause in [*causes.items()][:_MOST_NAMED]:
         say(f"  {path}: {cause}", err=True)
 
 
-def _count(number: int, noun: str) -> str:
+def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 

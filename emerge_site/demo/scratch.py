@@ -16,11 +16,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from emerge_site import environment
 from emerge_site.cli.client import DaemonClient
+from emerge_site.demo import history
 from emerge_site.home import Home
 from journal.errors import EmergeError
+from memory.logs.places import OVERRIDES
 
-_HOME, _PROJECT = "home", "shop"
+_HOME, _PROJECT, _USER = "home", "shop", "user"
 
 
 @dataclass(frozen=True)
@@ -34,8 +37,12 @@ class Scratch:
 def daemon() -> Iterator[Scratch]:
     with subprocess.Popen(
         [sys.executable, "-P", "-m", __name__],
-        # The user's own settings could point it at their real connectors.
-        env={name: text for name, text in os.environ.items() if not name.startswith("EMERGE_")},
+        # The user's own settings could point it at their real connectors and logs.
+        env={
+            name: text
+            for name, text in os.environ.items()
+            if not name.startswith("EMERGE_") and name not in OVERRIDES
+        },
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         start_new_session=True,
@@ -62,6 +69,9 @@ def _serve() -> None:
         (folder / _PROJECT).mkdir()
         os.chdir(folder / _PROJECT)
         os.environ["EMERGE_HOME"] = str(folder / _HOME)
+        history.write(folder / _USER, folder / _PROJECT)
+        for variables in (os.environ, environment.AT_START):
+            variables["HOME"] = variables["USERPROFILE"] = str(folder / _USER)
 
         def announce(banner: str) -> None:
             threading.Thread(target=_stop_with_parent, daemon=True).start()

@@ -49,6 +49,7 @@ class Story:
         self._teach_a_write()
         self._write_with_no_code()
         self._break_the_data()
+        self._discover()
 
     def _teach_a_read(self) -> None:
         _heading("1. An agent sends this code to icc_exec, for one region after another")
@@ -93,6 +94,15 @@ class Story:
         for move in history["transition_history"]:
             stages = f"{_stage(move['from_stage'])} -> {_stage(move['to_stage'])}"
             click.echo(f"    {stages}  {move['reason']}")
+
+    def _discover(self) -> None:
+        _heading("7. Emerge searches the logs of some invented, earlier sessions for repeated work")
+        for found in self._scratch.client.post("/api/suggestions/discover")["suggestions"]:
+            _quote("\n".join(found["steps"]))
+            say(
+                f"  Seen {found['occurrences']} times in {found['sessions']} sessions. "
+                f"It waits under Suggestions, as {found['signature']}."
+            )
 
     def _teach(self, task: Task, **values: object) -> None:
         reply = self._agent.call(

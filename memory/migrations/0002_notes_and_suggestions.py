@@ -7,6 +7,7 @@ class Migration(migrations.Migration):
     dependencies = [
         ("journal", "0001_initial"),
         ("memory", "0001_initial"),
+        ("policy", "0002_intents_by_use"),
     ]
 
     operations = [
@@ -20,9 +21,64 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("folder", models.TextField(unique=True)),
-                ("writes_files", models.BooleanField(default=False)),
+                ("files_in", models.TextField(blank=True)),
                 ("written", models.JSONField(default=dict)),
-                ("error", models.TextField(blank=True)),
+                ("indexed", models.JSONField(default=list)),
+                ("problems", models.JSONField(default=list)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Rerun",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("home", models.TextField(blank=True)),
+                ("overrides", models.JSONField(null=True)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Search",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("home", models.CharField(max_length=64, unique=True)),
+                ("stamps", models.JSONField()),
+                ("result", models.JSONField()),
+                ("finished_at", models.DateTimeField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Suggestion",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=16, unique=True)),
+                ("routine", models.JSONField()),
+                ("score", models.FloatField()),
+                ("home", models.CharField(max_length=64)),
+                ("outlived_logs", models.BooleanField(default=False)),
+                ("decided", models.BooleanField(default=False)),
+                (
+                    "intent",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="policy.intent",
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(
@@ -34,7 +90,7 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("task_id", models.CharField(max_length=40, unique=True)),
+                ("task_id", models.CharField(max_length=40)),
                 ("archive_id", models.CharField(max_length=200)),
                 ("digest", models.CharField(max_length=64)),
                 ("path", models.TextField(blank=True)),
@@ -90,6 +146,7 @@ class Migration(migrations.Migration):
                 ("field", models.CharField(max_length=32)),
                 ("goal", models.TextField(blank=True)),
                 ("words", models.TextField(blank=True)),
+                ("demotion", models.BigIntegerField(db_index=True, null=True)),
                 ("created", models.DateField()),
                 ("expires", models.DateField(null=True)),
                 ("edited_at", models.DateTimeField(null=True)),
@@ -152,6 +209,12 @@ class Migration(migrations.Migration):
             model_name="task",
             constraint=models.UniqueConstraint(
                 fields=("project", "digest"), name="one_task_per_archive"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="task",
+            constraint=models.UniqueConstraint(
+                fields=("project", "task_id"), name="one_task_per_id"
             ),
         ),
         migrations.AddConstraint(
