@@ -87,7 +87,7 @@ def _action(call: ToolCall, trace: Trace, around: Surroundings, *, last: bool) -
             )
         if call.output is not None:
             action = replace(action, result=_RESULTS[action.kind](call.output))
-        if action.result is None and not last:
+        if action.result is None and trace.has_results and not last:
             raise _UnrepeatableError(
                 "gave a result that was not recorded, and later calls may rest on it. Ask for less"
             )

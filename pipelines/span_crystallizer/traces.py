@@ -48,6 +48,8 @@ class Trace:
     # Why the calls may not be all that was done.
     gap: str = ""
     shell: str = "bash"
+    # False for calls from a log. A person must then judge what rested on their results.
+    has_results: bool = True
 
 
 @dataclass(frozen=True)

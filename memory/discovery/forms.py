@@ -1,0 +1,106 @@
+"""What a command line does, apart from the values that it does it with."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from pipelines.crystallizer import command_text
+from pipelines.crystallizer.pieces import Kind, Piece
+from pipelines.effects import change_in_shell
+from pipelines.span_crystallizer import bash_lines
+
+HOLE = "\0"
+# Stands for the project's folder. It is fixed text wherever it is.
+_PROJECT = "/\x02"
+_NEVER_VALUES = {Kind.TEXTS, Kind.NUMBERS, Kind.MARKS, Kind.NAME}
+_VERBS = (
+    "add|apply|approve|backup|build|cancel|check|clean|clear|close|create|del|delete|deploy"
+    "|describe|destroy|disable|down|drop|dump|enable|export|flush|get|import|init|install|kill"
+    "|list|load|ls|merge|migrate|pause|plan|prune|publish|pull|purge|push|put|reject|reload|remove"
+    "|reset|restart|restore|resume|revoke|rm|rollback|run|set|show|start|status|stop|sync|undo"
+    "|uninstall|up|update|upgrade|verify|downgrade|wipe"
+)
+VERB = re.compile(rf"(?:{_VERBS})(?:[:_-][a-z:_-]+)?", re.IGNORECASE)
+# The next operand of these names a task, a program or a kind of thing.
+_DISPATCHES = re.compile(
+    r"run|run-script|exec|dlx|npx|bunx|uvx|manage\.py|django-admin|artisan|rails|rake|just|task"
+    r"|gradlew?|mvnw?|tox|nox|invoke|flask|alembic|dbt|poetry|pipenv|pdm|hatch|bundle|composer|mix"
+    r"|dotnet|bun|deno|tsx|ts-node|ruby|perl|php|zsh|source|ruff|prisma|heroku|fly|vercel|rollout"
+    r"|--|python[\d.]+"
+)
+# Every operand of these is a task, or a part of another command.
+_ALL_TASKS = {"make", "gradle", "gradlew", "mvn", "mvnw", "rake", "ssh", "eval", "watch"}
+_IN_CONTAINER = {"docker", "podman", "docker-compose"}
+_WORD = re.compile(r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|[^\s'"|&;()`])+|[|&;()`\n]""")
+_SEPARATORS = set("|&;()`\n")
+_NUMBER = re.compile(r"\d+[smh]?")
+
+
+class Form(NamedTuple):
+    # The crystallizer's outline, with more words held fixed.
+    outline: str
+    changes: bool
+
+
+class Parsed(NamedTuple):
+    form: Form
+    # One for each hole of the outline.
+    pieces: tuple[Piece, ...]
+
+
+def parse(line: str, folder: str) -> Parsed:
+    text = re.sub(rf"{re.escape(folder)}(?![\w.-])", _PROJECT, line) if folder in line else line
+    chosen = list(_choices(text))
+    parts, pieces, position = [], [], 0
+    for token in bash_lines.tokens_of(text):
+        written = token if isinstance(token, str) else token.spelling or token.text
+        if isinstance(token, str) or _is_fixed(token, position, chosen):
+            parts.append(written)
+        else:
+            parts.append(HOLE)
+            pieces.append(token)
+        position += len(written)
+    return Parsed(Form("".join(parts), bool(change_in_shell(line))), tuple(pieces))
+
+
+def _is_fixed(piece: Piece, position: int, chosen: Sequence[tuple[int, int]]) -> bool:
+    if piece.kind is Kind.FREE:
+        return False
+    if piece.kind in _NEVER_VALUES or piece.text.startswith("REDACTED:"):
+        return True
+    return any(start <= position < end for start, end in chosen)
+
+
+def _choices(line: str) -> Iterator[tuple[int, int]]:
+    """The words that choose what is done. In a span, the agent's `args` tell them from values."""
+    command: list[re.Match[str]] = []
+    for word in [*_WORD.finditer(line), None]:
+        if word and word[0] not in _SEPARATORS:
+            command.append(word)
+        elif command:
+            yield from (command[i].span() for i in _choosing([each[0] for each in command]))
+            command = []
+
+
+def _choosing(words: Sequence[str]) -> Iterator[int]:
+    names = [word.rpartition("/")[2] for word in words]
+    awaited, everything = False, False
+    for index, word in enumerate(words):
+        if word.startswith("-") and word != "--":
+            if VERB.fullmatch(word.partition("=")[2]):
+                yield index
+            continue
+        if everything or VERB.fullmatch(word.strip("'\"")):
+            yield from () if "=" in word else [index]
+        elif awaited and not _NUMBER.fullmatch(word):
+            yield from (index + inner for inner in command_text.fixed_words(words[index:]))
+            # What follows an option may be its value, with the program still to come.
+            is_container = words[index - 1] in ("exec", "run") and names[0] in _IN_CONTAINER
+            awaited = is_container or (words[index - 1][0] == "-" and words[index - 1] != "--")
+            yield index
+        if index == 0 or words[index - 1] == "sudo":
+            everything = everything or names[index] in _ALL_TASKS
+        is_kind = names[0] == "kubectl" and word in ("get", "delete", "describe", "create")
+        is_listing = names[0] in ("gh", "git")
+        if not is_listing and (is_kind or word == "timeout" or _DISPATCHES.fullmatch(names[index])):
+            awaited = True
