@@ -6,7 +6,7 @@ from django.db import connection, transaction
 from django.db.models.signals import post_delete, post_save
 from django.dispatch import receiver
 
-from connectors.words import words_of
+from connectors.words import EVERYDAY, words_of
 from journal.signals import daemon_starting
 from policy.models import Intent
 from runners.places import Place
@@ -14,14 +14,6 @@ from runners.places import Place
 # A long prompt is mostly pasted text, with the request at its start or its end.
 _EACH_END, _MOST_WORDS = 600, 48
 _CANDIDATES, _COMMON = 60, 2000
-# Any request to a coding agent may have these, so each counts as half a word.
-_EVERYDAY = set(
-    words_of(
-        "add all build call change check code create current delete error fetch file find fix get "
-        "last latest list look make new now open read remove run set show start status test update "
-        "use write"
-    )
-)
 # CROSS JOIN keeps the index outermost, so that only the best-ranked rows are ever looked up.
 _STABLE_AND_SERVING = """
 SELECT i.* FROM connectors_search s CROSS JOIN policy_intent i ON i.id = s.rowid
@@ -38,7 +30,7 @@ def stable_matches(prompt: str, place: Place) -> list[Intent]:
     start, end = words_of(prompt[:_EACH_END]), words_of(prompt[-_EACH_END:])
     words = {*start[:_MOST_WORDS], *end[-_MOST_WORDS:]}
     uses = _uses(words)
-    rare = [word for word, count in uses.items() if count <= _COMMON and word not in _EVERYDAY]
+    rare = [word for word, count in uses.items() if count <= _COMMON and word not in EVERYDAY]
     # Ranking takes time for each intent that has any of the words, so the rare ones go first.
     queries = [f"{_any_of(rare)} AND {_any_of(uses)}"] if 0 < len(rare) < len(uses) else []
     for query in [*queries, _any_of(uses)] if uses else ():
@@ -64,9 +56,9 @@ def _matching(query: str, words: set[str], place: Place) -> Iterator[tuple[Inten
     for intent in Intent.objects.raw(_STABLE_AND_SERVING, [query, place.key, _CANDIDATES]):
         name = set(words_of(intent.parsed.name))
         shared = words.intersection(" ".join(_columns(intent)).split())
-        weight = len(shared) - len(shared & _EVERYDAY) / 2
+        weight = len(shared) - len(shared & EVERYDAY) / 2
         if weight > 1 or (weight == 1 and name and name <= shared):
-            yield intent, weight + len(name & shared - _EVERYDAY)
+            yield intent, weight + len(name & shared - EVERYDAY)
 
 
 def _columns(intent: Intent) -> tuple[str, str]:

@@ -60,22 +60,29 @@ class Found(BaseModel):
     warnings: list[str] = []
     # Of the user's profile.
     rules: list[str] = []
+    # From earlier sessions in the caller's project.
+    project_notes: list[str] = []
 
 
-def find(query: str, place: Place, rules: Sequence[str] = ()) -> Found:
-    """With no words, the most trusted and most recently used. `rules` share the budget."""
+def find(
+    query: str, place: Place, rules: Sequence[str] = (), project_notes: Sequence[str] = ()
+) -> Found:
+    """With no words, the most trusted and most recently used. All share one budget."""
     edits.take_up_all()
     words = query_words(query)
     ranked = _ranked(words, place)
     found = Found(pipelines=[], notes=[], left_out=len(ranked))
     if rules:
         found.rules = list(rules)
+    if project_notes:
+        found.project_notes = list(project_notes)
+    taken = _size(found) if rules or project_notes else 0
     notes, problems = _notes(words)
     if problems:
         found.warnings = [problem[-_LONGEST_TEXT:] for problem in problems[:_MOST_WARNINGS]]
     for note in notes[:_MOST_NOTES]:
         found.notes.append(note)
-        if _size(found) > BUDGET // 2:
+        if _size(found) > (BUDGET + taken) // 2:
             found.notes.pop()
     best = Intent.objects.in_bulk(ranked[:_MOST_INTENTS])
     for pk in filter(best.__contains__, ranked[:_MOST_INTENTS]):

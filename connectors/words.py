@@ -47,3 +47,13 @@ def _stem(word: str) -> str:
 def _pairs(match: re.Match[str]) -> str:
     run = match[0]
     return f" {' '.join(run[at : at + 2] for at in range(max(len(run) - 1, 1)))} "
+
+
+# Any request to a coding agent may have these, so each counts as half a word.
+EVERYDAY = frozenset(
+    words_of(
+        "add all build call change check code create current delete error fetch file find fix get "
+        "last latest list look make new now open read remove run set show start status test update "
+        "use write"
+    )
+)

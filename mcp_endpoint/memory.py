@@ -7,14 +7,16 @@ from pydantic import BaseModel, Field
 from journal.errors import InvalidInputError
 from mcp_endpoint.tool import Input, Tool, refuse_unused
 from memory import ingestion, projects
+from memory.evolution import mirror, recall, tasks
 from memory.mining import plans, reducing, reporting
 from memory.models.profile import Domain, Register
 from memory.profile import reports, serving
 from plugin import consent
+from plugin.models import session_of
 from runners.places import Caller
 
 _ACTOR = "agent"
-_MOST_SEGMENTS, _LONGEST_RULES = 50, 1000
+_MOST_SEGMENTS, _MOST_NOTES, _LONGEST_RULES = 50, 4, 1000
 _TAKES = {
     "plan": {"mode"},
     "approve": {"plan_hash"},
@@ -22,12 +24,13 @@ _TAKES = {
     "report": {"report"},
     "evidence": {"page"},
     "reduce": {"rules"},
+    "archive": {"archive"},
 }
 
 
 class MemoryInput(Input):
     action: Literal[
-        "status", "ingest", "plan", "approve", "segment", "report", "evidence", "reduce"
+        "status", "ingest", "plan", "approve", "segment", "report", "evidence", "reduce", "archive"
     ]
     mode: Literal["full", "preview"] = "full"
     plan_hash: str = ""
@@ -35,6 +38,9 @@ class MemoryInput(Input):
     page: int = 1
     report: dict[str, Any] = Field({}, description="As the segment's instructions say")
     rules: list[dict[str, Any]] = Field([], description="As the evidence's instructions say")
+    archive: dict[str, Any] = Field(
+        {}, description="goal and in_progress as text; done, next and blockers as lists of text"
+    )
 
 
 class MemoryReply(BaseModel, extra="allow"):
@@ -42,9 +48,11 @@ class MemoryReply(BaseModel, extra="allow"):
 
 
 def icc_memory(given: MemoryInput, caller: Caller) -> MemoryReply:
-    """Mine the user's profile from what they typed to their agents, only when they ask. In order:
-    ingest; plan; approve its plan_hash; for each segment, segment and then report; evidence;
-    reduce. The user is asked before ingest and approve. Every quote is checked."""
+    """The action archive keeps this session's state as notes for later ones in this project. Start
+    an entry of done with "Lesson:" or "Preference:" where it is one. The other actions mine the
+    user's profile from what they typed to their agents, only when they ask. In order: ingest; plan;
+    approve its plan_hash; for each segment, segment and then report; evidence; reduce. The user is
+    asked before ingest and approve. Every quote is checked."""
     refuse_unused(given, given.action, _TAKES.get(given.action, ()))
     return MemoryReply(ok=True, **_act(given, caller))
 
@@ -66,6 +74,14 @@ def _act(given: MemoryInput, caller: Caller) -> dict[str, Any]:
                 plan = plans.approve(given.plan_hash, actor=_ACTOR).plan
             # Applying a cached reduction again could undo a rollback, so only a person does that.
             return _brief(plan)
+        case "archive":
+            if not given.archive:
+                raise InvalidInputError(
+                    "To archive, send archive, with done or another of its fields."
+                )
+            project, session = mirror.project_in(caller.folder), session_of(caller.session)
+            task, new = tasks.hand_in(project, given.archive, session=session, actor=_ACTOR)
+            return {"task_id": task.task_id, "status": task.status, "new": new}
         case "segment":
             reply = reporting.read(given.segment_hash, given.page)
         case "report":
@@ -115,11 +131,14 @@ def load_emulo_profile(given: LoadInput, caller: Caller) -> serving.Loaded:
     return serving.load(Domain(given.domain), projects.project_of(caller.folder), register=register)
 
 
-def rules_about(query: str, caller: Caller) -> list[str]:
-    return serving.matching(query, projects.project_of(caller.folder), _LONGEST_RULES)
+def recalled(query: str, caller: Caller) -> tuple[list[str], list[str]]:
+    """The rules and the project's notes that the query is about."""
+    project = projects.project_of(caller.folder)
+    notes = recall.matching(query, project, least=0.5, most=_MOST_NOTES)
+    return serving.matching(query, project, _LONGEST_RULES), [*map(recall.line_of, notes)]
 
 
 TOOLS = [
-    Tool.of(icc_memory, "Mine the user's profile"),
+    Tool.of(icc_memory, "Archive a session, or mine the profile"),
     Tool.of(load_emulo_profile, "Load the user's profile", read_only=True),
 ]

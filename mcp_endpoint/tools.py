@@ -133,7 +133,7 @@ class FindInput(Input):
 def icc_find(given: FindInput, caller: Caller) -> search.Found:
     """Find pipelines, with their arguments, notes, and the user's rules. Call this before you write
     code for a task that may have been done before."""
-    return search.find(given.query, caller.place(), memory.rules_about(given.query, caller))
+    return search.find(given.query, caller.place(), *memory.recalled(given.query, caller))
 
 
 class SpanOpenInput(Input):

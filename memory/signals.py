@@ -6,3 +6,5 @@ messages_arrived = Signal()
 profile_changed = Signal()
 # Sent when a Claude Code session has ended, outside any transaction.
 session_ended = Signal()
+# Sent with `project`, inside the transaction that changes its notes or tasks.
+notes_changed = Signal()

@@ -13,6 +13,7 @@ from connectors import index, search
 from connectors.models import Conflict
 from journal.errors import EmergeError
 from memory import marks, projects
+from memory.evolution import recall
 from memory.profile import serving
 from pipelines import span_log, synthesis
 from plugin import conversations, risks, shells, state
@@ -28,7 +29,8 @@ MOST_MATCHES = 3
 # A job is offered to one session, and not to each that follows.
 _JOB, _ANYONE = "job:", "/anyone"
 _GREETED, _NUDGED = "greeting", f"{conversations.EVER}nudge"
-_RULES = "rules:"
+_RULES, _NOTE = "rules:", "note:"
+_MOST_NOTES, _LONGEST_NOTES = 3, 700
 _LONGEST_MATCH, _LONGEST_LINE, _LONGEST_JOBS, _LONGEST_RULES = 300, 220, 350, 1000
 # More than these would not fit, however short they are.
 _MOST_ITEMS = 20
@@ -71,7 +73,8 @@ def for_prompt(conversation: Conversation, prompt: str) -> Context:
             f"Emerge: your span for {span.signature} is still open. "
             "Close it with icc_span_close before you start anything else."
         )
-    has_rules = _add_rules(context, conversation, told)
+    project = projects.project_of(conversation.folder)
+    has_rules = _add_rules(context, project, told)
     # Beside the rules there may be no room for both. The greeting can wait, and a match cannot.
     if _GREETED not in told and not has_rules:
         _add_greeting(context, place)
@@ -82,6 +85,7 @@ def for_prompt(conversation: Conversation, prompt: str) -> Context:
         _add_greeting(context, place)
     _add_risks(context, session, told)
     _add_deltas(context, conversation)
+    _add_notes(context, prompt, project, told)
     if place:
         _add_jobs(context, place)
     if conversation.prompts and _NUDGED not in told and _works_unseen(session):
@@ -93,7 +97,7 @@ def after_compaction(conversation: Conversation) -> Context:
     context = Context()
     context.add(state.recovery_token(conversation.session))
     _add_greeting(context, _place_of(conversation))
-    _add_rules(context, conversation, set())
+    _add_rules(context, projects.project_of(conversation.folder), set())
     return context
 
 
@@ -117,15 +121,27 @@ def _place_of(conversation: Conversation) -> Place | None:
         return None
 
 
-def _add_rules(context: Context, conversation: Conversation, told: set[str]) -> bool:
+def _add_rules(context: Context, project: str, told: set[str]) -> bool:
     """Again when they change, since a rule that was rejected is still in the model's context."""
-    section = serving.for_prompt(projects.project_of(conversation.folder), _LONGEST_RULES)
+    section = serving.for_prompt(project, _LONGEST_RULES)
     key = _RULES + (section and marks.digest_of(section))
     earlier = {each for each in told if each.startswith(_RULES)} - {_RULES}
     if key in earlier or not (section or earlier):
         return False
     ended = f"{marks.PROFILE_HEADING}: the rules that you were given earlier no longer hold."
     return context.add("\n".join(filter(None, [ended if earlier else "", section])), [key])
+
+
+def _add_notes(context: Context, prompt: str, project: str, told: set[str]) -> None:
+    known = {int(key.removeprefix(_NOTE)) for key in told if key.startswith(_NOTE)}
+    lines, keys = [recall.HEADING], []
+    for note in recall.matching(prompt, project, least=1.5, most=_MOST_NOTES, but=known):
+        line = f"- {recall.line_of(note)}"
+        if len("\n".join([*lines, line])) <= min(_LONGEST_NOTES, context.room):
+            lines.append(line)
+            keys.append(f"{_NOTE}{note.pk}")
+    if keys:
+        context.add("\n".join(lines), keys)
 
 
 def _add_greeting(context: Context, place: Place | None) -> None:

@@ -12,6 +12,7 @@ from django.dispatch import receiver
 from journal import events
 from journal.errors import ConflictError, NotFoundError
 from journal.models import Event
+from journal.redaction import redact
 from pipelines.models import Run, RunKind, RunOutcome, Span, SpanState
 from plugin import risks
 from plugin.models import Delta, Level, Reconciled, Risk, Verification, session_of
@@ -21,6 +22,7 @@ from policy.lifecycle import Outcome
 from policy.models import Intent
 from policy.signatures import Mode, Signature
 
+TASK_CREATED, TASK_COMPLETED = "Task created: ", "Task completed: "
 _LONGEST_ARGS, _LONGEST_ERROR = 120, 400
 
 
@@ -42,6 +44,10 @@ def add(
         level=Level.PERIPHERAL if not change else Level.SECONDARY if checked else Level.CRITICAL,
         verification_state=state,
     )
+
+
+def add_task(agent: str, news: str, subject: str) -> None:
+    add(agent, news + clipped(redact(subject), 200))
 
 
 def named(delta_id: str) -> Delta:

@@ -3,7 +3,7 @@
 from django.db import models
 from django.utils import timezone
 
-from journal.models import Job
+from journal.models import Job, JobState
 
 
 class Scope(models.TextChoices):
@@ -23,27 +23,42 @@ class TaskStatus(models.TextChoices):
 
 class Project(models.Model):
     folder = models.TextField(unique=True)
-    # Whether a person asked for its notes and tasks as files.
-    writes_files = models.BooleanField(default=False)
-    # The digest of each file that was written, by its path under `.agent`.
+    # The `.agent` folder, if a person asked for the notes and tasks as files.
+    files_in = models.TextField(blank=True)
+    # The digest of each file that was written, by its path under that, and our lines of the index.
     written = models.JSONField(default=dict)
-    # Why the files could not be written, the last time.
-    error = models.TextField(blank=True)
+    indexed = models.JSONField(default=list)
+    # What could not be written, the last time.
+    problems = models.JSONField(default=list)
 
     def __str__(self) -> str:
         return self.folder
+
+
+class TaskQuerySet(models.QuerySet["Task"]):
+    def having(self, status: TaskStatus) -> "TaskQuerySet":
+        if status == TaskStatus.COMPLETED:
+            return self.exclude(completed_at=None)
+        queued = models.Q(job__state=JobState.QUEUED)
+        conditions = {
+            TaskStatus.PENDING: queued & models.Q(job__attempts=0),
+            TaskStatus.FAILED: queued & models.Q(job__attempts__gt=0),
+            TaskStatus.RUNNING: models.Q(job__state=JobState.RUNNING),
+            TaskStatus.DEAD: ~(queued | models.Q(job__state=JobState.RUNNING)),
+        }
+        return self.filter(conditions[status], completed_at=None)
 
 
 class Task(models.Model):
     """One archive, and what became of it. Its job holds its tries and its lease."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="tasks")
-    task_id = models.CharField(max_length=40, unique=True)
+    task_id = models.CharField(max_length=40)
     archive_id = models.CharField(max_length=200)
     # Of the archive's content, so that the same one is not queued twice.
     digest = models.CharField(max_length=64)
-    # The file that each try reads. Blank where the archive is held here, redacted.
     path = models.TextField(blank=True)
+    # Redacted. Until the file has been read without a fault there is none, and each try reads that.
     archive = models.JSONField(null=True)
     # Of an archive that a hook or an agent made.
     session = models.CharField(max_length=200, blank=True)
@@ -54,13 +69,26 @@ class Task(models.Model):
     classification = models.JSONField(default=dict)
     errors = models.JSONField(default=list)
 
+    objects = TaskQuerySet.as_manager()
+
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["project", "digest"], name="one_task_per_archive")
+            models.UniqueConstraint(fields=["project", "digest"], name="one_task_per_archive"),
+            models.UniqueConstraint(fields=["project", "task_id"], name="one_task_per_id"),
         ]
 
     def __str__(self) -> str:
         return self.task_id
+
+    @property
+    def status(self) -> TaskStatus:
+        if self.completed_at:
+            return TaskStatus.COMPLETED
+        if self.job is None or self.job.state in (JobState.DEAD, JobState.DONE):
+            return TaskStatus.DEAD
+        if self.job.state == JobState.RUNNING:
+            return TaskStatus.RUNNING
+        return TaskStatus.FAILED if self.job.attempts else TaskStatus.PENDING
 
 
 class NoteQuerySet(models.QuerySet["Note"]):
@@ -81,9 +109,11 @@ class Note(models.Model):
     # The archive's field that it came from, and that archive's goal.
     field = models.CharField(max_length=32)
     goal = models.TextField(blank=True)
-    # Its key words, with a space on either side of each.
+    # Its key words, with spaces between them.
     words = models.TextField(blank=True)
     task = models.ForeignKey(Task, models.SET_NULL, null=True, related_name="notes")
+    # The id of the change of stage that it tells of, if it does.
+    demotion = models.BigIntegerField(null=True, db_index=True)
     created = models.DateField()
     # The last day on which it is served.
     expires = models.DateField(null=True)

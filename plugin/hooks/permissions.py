@@ -55,8 +55,8 @@ def _is_harmless(payload: Payload) -> bool:
     if payload.tool in ("icc_find", "icc_span_close", "load_emulo_profile"):
         return True
     if payload.tool == "icc_memory":
-        # All but these need an approved plan, or show no message.
-        return payload.tool_input.get("action") not in ("ingest", "approve")
+        # All but these need an approved plan, or show no message and change nothing.
+        return payload.tool_input.get("action") not in ("ingest", "approve", "archive")
     if payload.tool == "icc_reconcile":
         # This form counts as one more success, and so could earn a stage.
         given = payload.tool_input

@@ -4,10 +4,9 @@ from django.db import transaction
 from django.db.models import F
 
 from journal import events
-from journal.redaction import redact
 from memory.signals import session_ended
 from pipelines import span_log
-from plugin import capture, context, conversations, deltas, shells, state
+from plugin import archiving, capture, context, conversations, deltas, shells, state
 from plugin.hooks.payloads import Output, Payload
 from plugin.models import Conversation
 from plugin.prose import clipped
@@ -40,6 +39,7 @@ def end(payload: Payload) -> None:
     shells.forget(payload.session_id)
     conversations.end(payload.session_id, clipped(payload.reason, 100))
     session_ended.send(Conversation)
+    archiving.archive(payload.session_id)
 
 
 def prompt(payload: Payload) -> Output | None:
@@ -62,6 +62,7 @@ def before_compaction(payload: Payload) -> None:
     Should that hook be lost, the next prompt does.
     """
     conversations.forget(payload.agent)
+    archiving.archive(payload.session_id)
 
 
 @transaction.atomic
@@ -89,4 +90,4 @@ def subagent_start(payload: Payload) -> Output | None:
 
 
 def task_created(payload: Payload) -> None:
-    deltas.add(payload.agent, f"Task created: {clipped(redact(payload.task_subject), 200)}")
+    deltas.add_task(payload.agent, deltas.TASK_CREATED, payload.task_subject)

@@ -1,7 +1,7 @@
 """The hooks by which an agent is reminded, once, of a span that it has left open."""
 
 from pipelines import span_log
-from plugin import conversations
+from plugin import conversations, deltas
 from plugin.hooks.payloads import Output, Payload
 from plugin.prose import clipped
 from runners import sessions
@@ -24,7 +24,10 @@ def subagent_stop(payload: Payload) -> Output | None:
 
 
 def task_completed(payload: Payload) -> Output | None:
-    return _block_once(payload, "task", "mark the task as completed")
+    blocked = _block_once(payload, "task", "mark the task as completed")
+    if payload.task_subject and not blocked:
+        deltas.add_task(payload.agent, deltas.TASK_COMPLETED, payload.task_subject)
+    return blocked
 
 
 def stop_failure(payload: Payload) -> None:
