@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from django.db.models import CharField, Model, QuerySet, Value
+from django.db.models import CharField, Func, IntegerField, Model, QuerySet, Value
 from django.db.models.functions import Concat
 
 from cockpit import file_scan
@@ -76,8 +76,6 @@ def needs() -> Needs:
     candidates, sync = Rule.objects.pending(), sync_reports.status()
     altered = problem_with(Profile.read().current)
     listed["profile"] = sum(map(bool, (altered, sync.conflict, sync.error)))
-    suggestions = Suggestion.objects.waiting().count()
-    listed["suggestions"] = min(suggestions, 1)
     kinds: dict[str, QuerySet[Model]] = {
         "questions": asked,
         "unknown_writes": lost,
@@ -88,7 +86,10 @@ def needs() -> Needs:
         "demotions": demoted,
         "patterns": new,
         "dead_jobs": dead,
+        "suggestions": Suggestion.objects.waiting(),
     }
+    counts = _counts(kinds)
+    listed["suggestions"] = min(counts["suggestions"], 1)
     return Needs(
         list(asked.most_pressing()[:MOST_OF_A_KIND]),
         list(lost.select_related("intent").order_by("-pk")[:MOST_OF_A_KIND]),
@@ -104,6 +105,13 @@ def needs() -> Needs:
         list(new.defer("evidence").order_by("-pk")[:MOST_OF_A_KIND]),
         list(dead.order_by("-pk")[:MOST_OF_A_KIND]),
         problems[:MOST_OF_A_KIND],
-        suggestions,
-        {kind: found.count() for kind, found in kinds.items()} | listed,
+        counts["suggestions"],
+        counts | listed,
     )
+
+
+def _counts(kinds: dict[str, QuerySet[Model]]) -> dict[str, int]:
+    """In one query."""
+    count = Func("pk", function="COUNT", output_field=IntegerField())
+    first, *others = (rows.order_by().values_list(Value(k), count) for k, rows in kinds.items())
+    return dict(first.union(*others, all=True))

@@ -28,7 +28,7 @@ class AdoptForm(forms.Form):
     description = forms.CharField(
         max_length=decisions.LONGEST_DESCRIPTION,
         widget=forms.Textarea({"rows": 3}),
-        help_text="Use the words that you would ask with. Prompts are matched against both.",
+        help_text="Use the words that you would ask with. Prompts are matched against it.",
     )
     folder = forms.CharField(help_text="Its own folder is gone. Give the full path of another.")
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,6 +11,7 @@ from urllib.parse import quote
 import click
 from click.core import ParameterSource
 
+from emerge_site import environment
 from emerge_site.cli.client import DaemonClient, NotRunningError
 from emerge_site.cli.logs import count, home_option, places_of, prepare, say_skipped
 from emerge_site.cli.printing import as_text, json_option, say, say_json, say_text
@@ -140,10 +140,16 @@ def rerun(switch: str | None, home: Path | None, as_json: bool) -> None:
 
 
 def _discovered(places: Places, limit: int) -> Reply:
+    import django
+
+    # The crystallizer imports models, though nothing here opens the database.
+    environment.use_our_settings()
+    django.setup()
     from memory.discovery import finding
 
     prepare()
-    return finding.discover(places, environment=os.environ, most=limit).model_dump(mode="json")
+    found = finding.discover(places, environment=environment.users_own(), most=limit)
+    return found.model_dump(mode="json")
 
 
 def _which(places: Places) -> Reply:

@@ -39,8 +39,10 @@ def _turns(orders: list[int], other_work: str) -> Iterator[tuple[str, object]]:
     yield from _call(other_work, "Look around")
     for order in orders:
         yield "user", f"What happened to order {order}?"
-        for name in ("payments", "shipping"):
-            yield from _call(f"grep order={order} logs/{name}.log", f"Trace the order in {name}")
+        payment = f"grep order={order} logs/payments.log | cut -d ' ' -f 2-"
+        yield from _call(payment, "Find the order's payment")
+        shipment = f"sort -r logs/shipping.log | grep -m 1 order={order} | cut -d ' ' -f 2-"
+        yield from _call(shipment, "Find the order's last shipment")
 
 
 def _call(command: str, description: str) -> Iterator[tuple[str, object]]:

@@ -81,7 +81,11 @@ def is_folder(path: str) -> bool:
 
 
 def _digest_of(routine: Routine) -> str:
-    text = json.dumps([routine.folder, routine.steps, routine.metadata], sort_keys=True)
+    """Each new occurrence changes the arguments' `examples`, which decide nothing."""
+    properties = routine.parameters.get("properties", {})
+    rules = {name: schema | {"examples": None} for name, schema in properties.items()}
+    metadata = routine.metadata | {"args": routine.parameters | {"properties": rules}}
+    text = json.dumps([routine.folder, routine.steps, metadata], sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 

@@ -3,10 +3,9 @@ from playwright.sync_api import expect
 
 from tests.cockpit.browsing import check_it_suits_everyone, sign_in, visit
 from tests.daemon import Daemon
-from tests.emerge_site.people import Visitor, new_user
 from tests.memory.suggestions.past import ARCHIVE, Past
 
-MARKUP = ["grep -c '<img src=x onerror=alert(1)>' pages/{}.html", "wc -l pages/{}.html"]
+MARKUP = ["jq -r '.[\"<img src=x onerror=alert(1)>\"]' pages/{}.json", "sha256sum pages/{}.json"]
 
 
 @pytest.fixture(scope="module")
@@ -55,15 +54,3 @@ def test_a_newcomer_is_led_from_the_empty_overview_to_a_pipeline(page, complaint
 
     expect(page.locator("main")).to_contain_text("Proven")
     expect(page.locator("main")).to_contain_text("Found in the logs")
-
-
-def test_someone_who_may_only_look_sees_no_buttons_and_changes_nothing(start_daemon):
-    past = Past(start_daemon())
-    address = f"/suggestions/{past.found()['id']}"
-
-    with Visitor(past.daemon) as visitor:
-        visitor.sign_in(new_user(past.daemon, staff=False))
-        for shown in (visitor.get("/suggestions").text, visitor.get(address).text):
-            assert "shipping.log" in shown
-            assert 'hx-post="/suggestions' not in shown and "Adopt…" not in shown
-        assert visitor.post(f"{address}/dismiss").status_code == 403

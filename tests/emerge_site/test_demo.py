@@ -31,7 +31,7 @@ def test_the_installed_demo_learns_answers_demotes_and_leaves_nothing(
     assert "gives the same rows" in told
     assert 'shop.read.refunds customer=carol [{"refund_id": 6, "amount": 7}]' in told
     assert "stable -> canary bridge_broken" in told
-    assert "logs/shipping.log Seen 7 times in 5 sessions. It waits under Suggestions" in told
+    assert "Seen 7 times in 5 sessions. It waits under Suggestions" in told
     assert list(tmp_path.iterdir()) == list(user.user_home.iterdir()) == []
     assert not user.home.exists()
 

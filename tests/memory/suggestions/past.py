@@ -5,7 +5,7 @@ import uuid
 
 from tests.memory.logs.homes import Logs, tool_result, tool_use, user
 
-TRACE = ["grep order={} payments.log", "grep order={} shipping.log"]
+TRACE = ["grep order={} payments.log | cut -c 1-80", "tac shipping.log | grep order={}"]
 ARCHIVE = ["mkdir -p archive/{}", "cp payments.log archive/{}/payments.log"]
 
 

@@ -3,6 +3,7 @@ import shutil
 import pytest
 
 from tests.agent import Agent
+from tests.emerge_site.people import Visitor, new_user
 from tests.memory.suggestions.past import ARCHIVE, TRACE, args_for
 from tests.plugin.session import Session
 
@@ -67,7 +68,13 @@ def test_a_write_that_is_named_a_read_still_runs_only_once(past):
 def test_steps_that_changed_since_they_were_shown_are_not_adopted(past):
     suggestion = past.found()
 
-    assert "changed since you saw them" in past.adopt(suggestion, seen="0" * 12)["error"]
+    past.repeat(orders=[1045])
+    assert [found["seen"] for found in past.discover()] == [suggestion["seen"]]
+
+    past.repeat([line.replace("payments", "refunds") for line in TRACE])
+    past.discover()
+
+    assert "changed since you saw them" in past.adopt(suggestion)["error"]
     assert past.now(suggestion)["state"] == "waiting"
 
 
@@ -96,3 +103,14 @@ def test_deleting_the_intent_leaves_its_suggestion_dismissed(past):
     assert past.discover() == []
     past.json("restore", suggestion["id"])
     assert past.adopt(suggestion)["ok"]
+
+
+def test_someone_who_may_only_look_sees_no_buttons_and_changes_nothing(past):
+    address = f"/suggestions/{past.found()['id']}"
+
+    with Visitor(past.daemon) as visitor:
+        visitor.sign_in(new_user(past.daemon, staff=False))
+        for shown in (visitor.get("/suggestions").text, visitor.get(address).text):
+            assert "shipping.log" in shown
+            assert 'hx-post="/suggestions' not in shown and "Adopt…" not in shown
+        assert visitor.post(f"{address}/dismiss").status_code == 403

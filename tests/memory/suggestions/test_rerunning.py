@@ -22,16 +22,17 @@ def end_a_session(past):
 
 
 def held(past):
-    return past.daemon.http.get("/api/suggestions").json()
+    reply = past.daemon.http.get("/api/suggestions").json()
+    own = [found for found in reply["suggestions"] if found["folder"] == str(past.project)]
+    return reply | {"suggestions": own}
 
 
-def test_logs_are_searched_at_a_sessions_end_only_once_asked_and_only_if_changed(start_daemon):
-    past = Past(start_daemon())
+def test_logs_are_searched_at_a_sessions_end_only_once_asked_and_only_if_changed(past):
     past.repeat()
     assert end_a_session(past) == []
-    assert held(past)["last"] is None
+    assert held(past)["suggestions"] == []
 
-    assert past.json("rerun", "on")["rerun"]
+    assert past.json("rerun", "on", "--home", past.logs.home)["rerun"]
     assert end_a_session(past) == ["done"]
     first = held(past)
     assert [found["occurrences"] for found in first["suggestions"]] == [4]
