@@ -13,7 +13,7 @@ ROUND_TRIP = 400
 # Until it has one, a routine's signature is taken to be this long.
 _SIGNATURE = 25
 # What a lone command must save, each time.
-_LEAST_SAVING = 5
+_LEAST_SAVING = 10
 
 
 @dataclass

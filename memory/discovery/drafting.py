@@ -33,7 +33,8 @@ class Drafter:
     def __init__(self, environment: Mapping[str, str]) -> None:
         self._environment = environment
         secrets = redaction.secrets_of(environment)
-        self._secrets = sorted(secrets.items(), key=lambda item: -len(item[0]))
+        longest_first = sorted(secrets, key=len, reverse=True)
+        self._marks = {secret: f"[REDACTED:env:{secrets[secret]}]" for secret in longest_first}
         is_zsh = environment.get("SHELL", "").endswith("zsh")
         self._shell = bash_lines.shell_in(environment) if is_zsh else "bash"
 
@@ -74,11 +75,12 @@ class Drafter:
 
     def _hidden(self, line: str) -> str:
         """With the name of its variable for each secret that has one, as spans are stored."""
-        secrets = redaction.secrets_in(line)
-        for secret, name in self._secrets:
-            if secret in secrets or redaction.redact_copies(line, [secret]) != line:
-                line = line.replace(secret, f"[REDACTED:env:{name}]")
-        return redaction.redact(line)
+        for secret, mark in self._marks.items():
+            if secret in line and redaction.redact_copies(line, [secret]) != line:
+                line = line.replace(secret, mark)
+        for (start, end), mark in reversed(redaction.marks_for(line)):
+            line = line[:start] + self._marks.get(line[start:end], mark) + line[end:]
+        return line
 
     def _trace(self, candidate: Candidate, index: int, lines: Sequence[str]) -> Trace:
         first = candidate.occurrences[index][0].entry

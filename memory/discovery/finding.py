@@ -93,6 +93,6 @@ class _Search:
         name = numbers, len(candidate.occurrences)
         if name not in self._made and len(self._refused) < _REFUSALS * max(most, 10):
             draft = self._drafter.draft(candidate)
-            self._made[name] = draft and routine_of(draft, self._environment)
+            self._made[name] = routine_of(draft, self._environment) if draft else None
             self._refused |= set() if draft else {numbers}
         return self._made.get(name)

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from pipelines.crystallizer import command_text
 from pipelines.crystallizer.pieces import Kind, Piece
-from pipelines.effects import change_in_shell
 from pipelines.span_crystallizer import bash_lines
 
 HOLE = "\0"
@@ -33,6 +32,9 @@ _ALL_TASKS = {"make", "gradle", "gradlew", "mvn", "mvnw", "rake", "ssh", "eval",
 _IN_CONTAINER = {"docker", "podman", "docker-compose"}
 _WORD = re.compile(r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|[^\s'"|&;()`])+|[|&;()`\n]""")
 _SEPARATORS = set("|&;()`\n")
+_MAY_HOLD_PROSE = re.compile(r"<<|-\w+[\s\\]+['\"]")
+_FILTERS = {"jq", "yq", "sed", "awk", "gawk"}
+_BARE_NAME = re.compile(r"[a-z][a-z_:-]*")
 _NUMBER = re.compile(r"\d+[smh]?")
 
 
@@ -48,11 +50,13 @@ class Parsed(NamedTuple):
     pieces: tuple[Piece, ...]
 
 
-def parse(line: str, folder: str) -> Parsed:
+def parse(line: str, folder: str, *, changes: bool) -> Parsed:
     text = re.sub(rf"{re.escape(folder)}(?![\w.-])", _PROJECT, line) if folder in line else line
     chosen = list(_choices(text))
     parts, pieces, position = [], [], 0
-    for token in bash_lines.tokens_of(text):
+    # The two agree on any other line, and the second is twice as fast.
+    tokens_of = bash_lines.tokens_of if _MAY_HOLD_PROSE.search(text) else command_text.line_tokens
+    for token in tokens_of(text):
         written = token if isinstance(token, str) else token.spelling or token.text
         if isinstance(token, str) or _is_fixed(token, position, chosen):
             parts.append(written)
@@ -60,7 +64,7 @@ def parse(line: str, folder: str) -> Parsed:
             parts.append(HOLE)
             pieces.append(token)
         position += len(written)
-    return Parsed(Form("".join(parts), bool(change_in_shell(line))), tuple(pieces))
+    return Parsed(Form("".join(parts), changes), tuple(pieces))
 
 
 def _is_fixed(piece: Piece, position: int, chosen: Sequence[tuple[int, int]]) -> bool:
@@ -85,18 +89,26 @@ def _choices(line: str) -> Iterator[tuple[int, int]]:
 def _choosing(words: Sequence[str]) -> Iterator[int]:
     names = [word.rpartition("/")[2] for word in words]
     awaited, everything = False, False
+    # Among a container's options, nothing tells where its image and its command are.
+    in_container = names[0] in _IN_CONTAINER and not {"exec", "run"}.isdisjoint(words)
+    if names[0] in _FILTERS:
+        yield from [index for index, word in enumerate(words) if word[0] in "'\"."][:1]
     for index, word in enumerate(words):
         if word.startswith("-") and word != "--":
             if VERB.fullmatch(word.partition("=")[2]):
                 yield index
             continue
-        if everything or VERB.fullmatch(word.strip("'\"")):
+        if (
+            everything
+            or VERB.fullmatch(word.strip("'\""))
+            or (in_container and _BARE_NAME.fullmatch(word))
+        ):
             yield from () if "=" in word else [index]
+            awaited = awaited and words[index - 1][0] == "-"
         elif awaited and not _NUMBER.fullmatch(word):
             yield from (index + inner for inner in command_text.fixed_words(words[index:]))
             # What follows an option may be its value, with the program still to come.
-            is_container = words[index - 1] in ("exec", "run") and names[0] in _IN_CONTAINER
-            awaited = is_container or (words[index - 1][0] == "-" and words[index - 1] != "--")
+            awaited = words[index - 1][0] == "-" and words[index - 1] != "--"
             yield index
         if index == 0 or words[index - 1] == "sudo":
             everything = everything or names[index] in _ALL_TASKS

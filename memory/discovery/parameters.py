@@ -13,20 +13,21 @@ from pipelines.crystallizer.pieces import Kind, Piece
 _BY_LOOK = {
     "date": r"\d{4}-\d\d-\d\d",
     "month": r"\d{4}-\d\d",
-    "version": r"v?\d+(?:\.\d+){2}",
     "commit": r"(?=.*\d)(?=.*[a-f])[0-9a-f]{7,40}",
     "email": r"\S+@\S+\.\w+",
     "ticket": r"[A-Z]{2,}-\d+",
 }
 _BY_CONTEXT = {
     "message": r"""\bgit .* -a?m ['"]?(?:\$\(cat <<'EOF'\n)?""",
-    "branch": r"\bgit (?:checkout|switch|merge|rebase|push|pull|fetch)\b[^&;|]* (?:origin/)?",
+    "branch": r"\bgit (?:checkout|switch|merge|rebase|push|pull|fetch)\b[^&;|]* (?:\w+/)?",
     "namespace": r"\b(?:kubectl|helm) .*-n ",
     "database": r"\bsqlite3 (?:-\S+ )*|\b(?:psql|pg_dump) .*-d ",
     "container": r"\bdocker (?:logs|restart|stop|start|inspect) (?:-\S+ (?:\d+ )?)*",
     "service": r"\b(?:systemctl \w+|journalctl .*-u|compose \w+(?: -\S+)*) ",
     "test": r"\b(?:pytest|jest|vitest)\b[^&;|]*(?:tests?[/_]|-k |::)",
     "pattern": r"""\b(?:grep|rg) (?:-\S+ )*['"]?""",
+    "app": r"\bmanage\.py (?:makemigrations|migrate|showmigrations|test|dumpdata) ",
+    "file": r"\bgit add \S*",
     "folder": r"\bcd \S*",
 }
 _NO_NAMES = {"view", "show", "get", "list", "run", "add", "api", "py", "sh", "js", "diff", "checks"}
@@ -96,6 +97,8 @@ def _columns(occurrences: Sequence[Occurrence], trimmed: bool) -> Iterator[_Colu
 def _trim(texts: list[str], kind: Kind) -> tuple[str, list[str]]:
     if kind in (Kind.FREE, Kind.NUMBER) or all("@" in text for text in texts):
         return "", texts
+    if all(re.match(r"v\d", text) for text in texts):
+        return "v", [text[1:] for text in texts]
     if tagged := re.match(r".*[^\W\d]:", texts[0]):
         rests = [text.removeprefix(tagged[0]) for text in texts if text.startswith(tagged[0])]
         if len(rests) == len(texts) and all(re.match(r"\w", rest) for rest in rests):
@@ -121,28 +124,35 @@ def _made_of(texts: Sequence[str], groups: Sequence[list[_Column]]) -> list[list
 
 def _name(group: Sequence[_Column]) -> str:
     columns = sorted(group, key=lambda column: column[:2])
-    # A flag names its whole value better than it does a part of it.
-    wishes = ((rank + 2 * (c.texts != c.cores), name) for c in columns for rank, name in _wishes(c))
+    wishes = (wish for column in columns for wish in _wishes(column))
     return labels.identifier(min(wishes, key=lambda wish: wish[0])[1])
 
 
 def _wishes(column: _Column) -> Iterator[tuple[int, str]]:
     """Names, each with its rank."""
     before, label, values = column.before[-200:], column.piece.label, set(column.cores[:20])
-    if named := re.search(
-        r"""(?:--([A-Za-z][\w-]+)[ =]|([A-Za-z]\w+)(?:=|\\?": ?))\\?['"]?$""", before
-    ):
-        yield 1, named[1] or named[2]
+    if all(re.fullmatch(r"\d+(?:\.\d+){2}", value) for value in values):
+        yield 0, "version"
+    if key := re.search(r"""([A-Za-z][\w-]+)(?:=|\\?": ?)\\?['"]?$""", before):
+        yield 1, key[1]
     if label[:1].isalpha():
-        yield (4 if label == "count" or column.piece.kind is Kind.PATH else 0), label
+        # A flag names its whole value better than it does a part of it.
+        is_vague = (
+            label == "count" or column.piece.kind is Kind.PATH or column.texts != column.cores
+        )
+        yield (4 if is_vague else 1), label
+    if flag := re.search(r"""--([A-Za-z][\w-]+) ['"]?$""", before):
+        yield 1, flag[1]
     yield from ((2, name) for name, at in _BY_CONTEXT.items() if re.search(f"(?:{at})$", before))
     for name, look in _BY_LOOK.items():
         if all(re.fullmatch(look, value) for value in values):
-            yield (1 if name == "version" else 3), name
+            yield 3, name
+    is_number = all(map(str.isdigit, values))
     words = [w for w in re.findall("[A-Za-z]{2,}", before)[-2:] if w.lower() not in _NO_NAMES]
     if words and column.piece.kind is not Kind.FREE:
-        yield 5, re.sub("(?<=[^su])s$", "", words[-1])
-    yield 6, "number" if all(map(str.isdigit, values)) else "value"
+        neighbour = re.sub("(?<=[^su])s$", "", words[-1])
+        yield 5, f"{neighbour}_name" if before.endswith("/") and not is_number else neighbour
+    yield 6, "number" if is_number else "value"
 
 
 def _may_be_a_subcommand(column: _Column) -> bool:

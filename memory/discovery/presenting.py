@@ -59,8 +59,9 @@ def unused_signature(signature: str, taken: Collection[str]) -> str:
 def _key(draft: Draft) -> str:
     """From redacted lines, since a digest would let guesses at a secret be checked."""
     index, lines = next(iter(draft.sample.items()))
-    folder = draft.candidate.occurrences[index][0].entry.folder
-    named = [draft.candidate.project, *(forms.parse(line, folder).form for line in lines)]
+    uses = zip(lines, draft.candidate.occurrences[index], strict=True)
+    parsed = (forms.parse(line, u.entry.folder, changes=u.parsed.form.changes) for line, u in uses)
+    named = [draft.candidate.project, *(each.form for each in parsed)]
     return hashlib.sha256(json.dumps(named).encode()).hexdigest()[:16]
 
 

@@ -19,7 +19,7 @@ from runners.places import in_main_worktree
 FEWEST_SESSIONS = 2
 _LONGEST_WAIT = timedelta(minutes=30)
 _CALLS_BETWEEN_PAUSES = 500
-# Its shell lives on from call to call, and its log does not say where that stands.
+# Its shell lives on from call to call, and its log shows neither its folder nor its variables.
 _KEEPS_ITS_SHELL = "copilot"
 
 
@@ -30,7 +30,8 @@ class Session:
     # Where it started, which is where it would call a pipeline from.
     folder: str
     last: datetime
-    has_lost_its_shell: bool = False
+    has_moved: bool = False
+    has_set_variables: bool = False
     entries: list["Entry | Other"] = field(default_factory=list)
 
 
@@ -77,15 +78,18 @@ class History:
         if call.time - session.last > _LONGEST_WAIT:
             session.entries.append(Other.BREAK)
         session.last = call.time
-        found = tools.read(call, "" if session.has_lost_its_shell else call.folder)
+        found = tools.read(call, "" if session.has_moved else call.folder)
         entry = found if isinstance(found, Other) else self._entry(found, call, session)
         if not session.entries or entry is not session.entries[-1]:
             session.entries.append(entry)
 
     def _entry(self, command: Command, call: ToolCall, session: Session) -> Entry | Other:
         if call.host == _KEEPS_ITS_SHELL:
-            session.has_lost_its_shell = command.folder != call.folder
-            session.has_lost_its_shell |= noise.leaves_state(command.line)
+            session.has_moved = command.folder != call.folder or noise.moves_the_shell(command.line)
+            if noise.sets_variables(command.line):
+                session.has_set_variables = True
+            elif session.has_set_variables:
+                return Other.BREAK
         if self._is_look(command.line):
             return Other.LOOK if call.ok else Other.BREAK
         folder = command.folder.rstrip("/")
@@ -131,7 +135,8 @@ class History:
 
 
 def _parse(line: str, folder: str) -> Parsed | Other:
-    return noise.kind_of(line) or forms.parse(line, folder)
+    verdict = noise.judge(line)
+    return verdict if isinstance(verdict, Other) else forms.parse(line, folder, changes=verdict)
 
 
 def _place(folder: str) -> str:

@@ -24,6 +24,16 @@ _KNOWN = [
     (r"git (?:checkout|switch)", "switch", "switch branch"),
     (r"git tag", "tag", "tag the release"),
     (r"git (?:--no-pager )?(?:log|shortlog)", "commits", "list commits"),
+    (r"gh pr (checks|diff)", "pr-{}", "get a pull request's {}"),
+    (r"gh release (\w+)", "{}-release", "{} a GitHub release"),
+    (r"(?:npm|pnpm|yarn) (?:ci|install)|uv sync", "install", "install the dependencies"),
+    (r"(?:npm|pnpm|yarn|cargo|go|make)(?: run)? build", "build", "build"),
+    (r"docker[ -]compose (?:down|stop)", "stop", "stop the containers"),
+    (r"docker[ -]compose (?:up|start)", "start", "start the containers"),
+    (r"kubectl get ([a-z]+)", "{}", "list the {}"),
+    (r"helm (?:upgrade|install)|kubectl apply", "deploy", "deploy"),
+    (r"gzip|zip|tar -?\w*c", "compress", "compress the files"),
+    (r"rsync|scp|cp |aws s3 (?:cp|sync)", "copy", "copy the files"),
     (r"gh pr (\w+)", "pr-{}", "{} a pull request"),
     (r"gh issue (\w+)", "issue-{}", "{} an issue"),
     (r"gh run (\w+)", "ci-{}", "{} a CI run"),
@@ -48,7 +58,7 @@ def name_of(lines: Sequence[str], parameters: Collection[str]) -> str:
     for word in words:
         if len(name) + len(word) < _LONGEST_NAME and (name or word[0].isalpha()):
             name += f"-{word}" if name else word
-    if len(words) == 1 and name and parameters:
+    if len(lines) == len(words) == 1 and name and parameters:
         name += f"-by-{next(iter(parameters))}"[:_LONGEST_NAME]
     return re.sub("[^a-z0-9]+", "-", name) or "routine"
 

@@ -13,7 +13,7 @@ import click
 import psutil
 
 from emerge_site.cli.printing import say_table
-from tests.benchmarks import detection, history, hooks, hub, logs, pages, runners
+from tests.benchmarks import detection, discovery, history, hooks, hub, logs, pages, runners
 from tests.benchmarks.calls import PROTOCOL, Caller
 from tests.daemon import Daemon
 
@@ -35,7 +35,10 @@ CALLS = {
 @click.option("--intents", default=10_000, type=click.IntRange(min=FEW + 1), show_default=True)
 @click.option("--idle-seconds", default=30, type=click.IntRange(min=1), show_default=True)
 @click.option(
-    "--only", type=click.Choice(["calls", "hooks", "pages", "runners", "detection", "hub", "logs"])
+    "--only",
+    type=click.Choice(
+        ["calls", "hooks", "pages", "runners", "detection", "hub", "logs", "discovery"]
+    ),
 )
 def main(rounds, intents, idle_seconds, only):
     click.echo(
@@ -50,6 +53,7 @@ def main(rounds, intents, idle_seconds, only):
         "detection": lambda: detection.detection_checks(rounds),
         "hub": lambda: hub.hub_checks(max(rounds // 5, 2)),
         "logs": logs.log_checks,
+        "discovery": discovery.discovery_checks,
     }
     checks = [check for name in ([only] if only else parts) for check in parts[name]()]
     rows = [
