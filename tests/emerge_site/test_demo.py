@@ -53,7 +53,8 @@ def test_the_demo_leaves_the_cockpit_open_until_it_is_ended(new_daemon, tmp_path
                 token = re.search(r'"X-CSRFToken": "(\w+)"', overview.text)[1]
                 # The invented history alone, and not the user's own log.
                 search = overview.url.join("/suggestions/search")
-                found = browser.post(search, headers={"X-CSRFToken": token})
+                origin = f"http://{search.host}:{search.port}"
+                found = browser.post(search, headers={"X-CSRFToken": token, "Origin": origin})
                 assert "Read 19 tool calls" in found.text
             children = psutil.Process(demo.pid).children(recursive=True)
         finally:
