@@ -97,6 +97,10 @@ def _columns(occurrences: Sequence[Occurrence], trimmed: bool) -> Iterator[_Colu
 def _trim(texts: list[str], kind: Kind) -> tuple[str, list[str]]:
     if kind in (Kind.FREE, Kind.NUMBER) or all("@" in text for text in texts):
         return "", texts
+    # In quotes a piece runs on over punctuation, as over the comma after a number in JSON.
+    bare = [text.rstrip(" ,:") for text in texts]
+    if len({text[len(core) :] for text, core in zip(texts, bare, strict=True)}) == 1:
+        texts = bare
     if all(re.match(r"v\d", text) for text in texts):
         return "v", [text[1:] for text in texts]
     if tagged := re.match(r".*[^\W\d]:", texts[0]):

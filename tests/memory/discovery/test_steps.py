@@ -162,3 +162,11 @@ def test_an_id_that_an_earlier_step_may_have_printed_comes_with_a_caution(past):
     past.repeat("gh run list --limit 5", "gh run view <> --log-failed", values=[9001, 9044, 9100])
     [routine] = past.routines()
     assert "first used in step 2" in routine.cautions[0]
+
+
+def test_the_punctuation_after_a_value_stays_fixed(past):
+    line = """curl -s http://localhost:9000/v1/refunds --json '{"invoice": <>, "notify": true}'"""
+    past.repeat(line, values=[17, 230, 4])
+    [routine] = past.routines()
+    assert routine.steps == [line.replace("<>", "{{ invoice }}")]
+    assert routine.parameters["properties"]["invoice"]["type"] == "integer"
