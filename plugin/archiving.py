@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from memory import projects
-from memory.evolution import tasks
+from memory.evolution import notes, tasks
 from memory.logs.typed import storable
 from pipelines.models import Span, SpanState
 from plugin import deltas
@@ -25,7 +25,7 @@ def archive(session: str) -> None:
         return
     state = _state_of(session)
     if any(value for name, value in state.items() if name != "goal"):
-        tasks.hand_in(storable(project), state, session=session, actor="emerge")
+        tasks.hand_in(storable(project), state, session=session, whole=True, actor="emerge")
 
 
 def _state_of(session: str) -> dict[str, Any]:
@@ -63,7 +63,7 @@ def _state_of(session: str) -> dict[str, Any]:
     latest = {span.signature: span for span in spans}.values()
     blockers = [risk.text for risk in Risk.objects.filter(session=session).open().order_by("pk")]
     blockers += [
-        f"{task(span.signature)} failed. {' '.join(_sentences(span.result_summary))}"
+        f"{task(span.signature)} {notes.FAILED} {' '.join(_sentences(span.result_summary))}"
         for span in latest
         if span.state == SpanState.FAILURE
     ]
@@ -73,7 +73,7 @@ def _state_of(session: str) -> dict[str, Any]:
     return {
         "goal": next(iter([*created, *(task(span.signature) for span in spans[:1])]), ""),
         "done": _few(done),
-        "in_progress": clipped("; ".join(unfinished), _LONGEST),
+        "in_progress": "".join(_few(unfinished)[-1:]),
         "next": _few(subject for subject in created if subject not in completed),
         "blockers": _few(blockers),
     }

@@ -38,7 +38,7 @@ class NoteReply(reports.NoteEntry, Success):
 
 
 class NoteFiles(Body):
-    wanted: bool = True
+    wanted: bool | None = Field(True, description="With null, unless they were turned off")
 
 
 class ArchiveChoice(Body):
@@ -76,6 +76,13 @@ def set_note_files(request: HttpRequest, given: NoteFiles) -> EvolutionStatus:
     mirror.ask_for(folder, wanted=given.wanted, actor=actor_of(request))
     mirror.write(_project(request))
     return evolution_status(request)
+
+
+@router.post("/evolve/restore", response=Success)
+def restore_notes(request: HttpRequest) -> Success:
+    """Bring back the project's notes that were deleted with their files."""
+    mirror.restore(_project(request), actor=actor_of(request))
+    return Success()
 
 
 @router.post("/evolve/enqueue", response=TasksQueued)

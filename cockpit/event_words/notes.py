@@ -10,6 +10,7 @@ _TASKS = {
     "task_failed": Words("Archive failed", "Failed at {subject}", "{error}"),
     "task_replayed": Words("Archive replayed", "Queued {subject} again", "In {project}"),
     "note_deleted": Words("Note deleted", "Deleted note {subject}", "In {project}"),
+    "note_restored": Words("Note restored", "Restored note {subject}", "In {project}"),
     "note_files_started": Words("Note files asked for", "Asked for note files in {project}"),
     "note_files_stopped": Words("Note files stopped", "Stopped the note files in {project}"),
 }

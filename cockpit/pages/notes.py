@@ -13,7 +13,7 @@ from cockpit.api.conventions import actor_of
 from cockpit.pages.frame import Context, change, done, fragment, screen
 from journal.errors import EmergeError, InvalidInputError
 from memory.evolution import notes, recall, reports, tasks
-from memory.models.notes import Note, Project, Scope, Task, TaskStatus
+from memory.models.notes import Mirror, Note, Project, Scope, Task, TaskStatus
 
 _PAGE_SIZE, _MOST_PROJECTS = 25, 200
 _FORM = "cockpit/memory/note_form.html"
@@ -48,7 +48,7 @@ class NoteForm(forms.Form):
 @screen("cockpit/memory/notes.html")
 def show_notes(request: HttpRequest) -> Context:
     filters = NoteFilters(request.GET)
-    projects = list(Project.objects.defer("written", "indexed").order_by("-pk")[:_MOST_PROJECTS])
+    projects = list(Project.objects.order_by("-pk")[:_MOST_PROJECTS])
     folders = sorted((project.folder, project.folder) for project in projects)
     filters.fields["project"].widget = forms.Select(choices=[("", "Any project"), *folders])
     wanted = _wanted_by(filters)
@@ -60,7 +60,7 @@ def show_notes(request: HttpRequest) -> Context:
         "filtered": any(wanted.values()),
         "page": page,
         "rows": [_row(note) for note in page],
-        "troubled": [project for project in projects if project.problems][:5],
+        "troubled": Mirror.objects.exclude(problems=[]).defer("written", "indexed")[:5],
     }
 
 

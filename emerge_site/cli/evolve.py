@@ -22,7 +22,8 @@ _BELONGS_TO = {
     "loop": "worker",
     "interval": "loop",
 }
-_ACTIONS = ("enqueue-from-latest", "enqueue", "worker", "list", "replay", "dead-letter", "no-files")
+_WORK = ("enqueue-from-latest", "enqueue", "worker", "replay", "restore")
+_ACTIONS = (*_WORK, "list", "dead-letter", "no-files")
 
 
 @click.command()
@@ -41,20 +42,25 @@ _ACTIONS = ("enqueue-from-latest", "enqueue", "worker", "list", "replay", "dead-
 @click.option("--list", is_flag=True, help="List the tasks.")
 @click.option("--replay", metavar="ID", help="Queue a task again, with no tries counted.")
 @click.option("--dead-letter", is_flag=True, help="List the tasks that were given up.")
+@click.option("--restore", is_flag=True, help="Bring back the notes that went with their files.")
 @click.option("--no-files", is_flag=True, help="Stop writing .agent here.")
 @json_option
 def evolve(as_json: bool, **options: Any) -> None:
     """Turn this project's session archives into notes, and write those to .agent/memory."""
     given = {name.replace("_", "-"): value for name, value in options.items() if value}
     action, client = _action(given), DaemonClient.find()
-    status = _write(client, wanted=action != "no-files")
-    if action in ("status", "no-files"):
-        (say_json if as_json else _say_status)(status)
+    # Only looking does not undo --no-files.
+    wanted = True if action in _WORK else False if action == "no-files" else None
+    if action == "restore":
+        client.post("/api/evolve/restore")
+    if action in ("status", "no-files", "restore"):
+        (say_json if as_json else _say_status)(_write(client, wanted))
     elif "loop" in given:
+        _write(client, wanted)
         _loop(client, given.get("interval", _USUAL_INTERVAL_S), as_json)
     else:
         reply = _act(client, action, given)
-        status = _write(client)
+        status = _write(client, wanted)
         if as_json:
             say_json(reply)
         else:
@@ -105,10 +111,10 @@ def _loop(client: DaemonClient, interval_s: float, as_json: bool) -> None:
                     else:
                         say(f"{task['task_id']} {task['status']}. {_outcome(task)}")
             time.sleep(interval_s)
-            _write(client)
+            _write(client, None)
 
 
-def _write(client: DaemonClient, *, wanted: bool = True) -> Reply:
+def _write(client: DaemonClient, wanted: bool | None) -> Reply:
     return client.post("/api/evolve/files", {"wanted": wanted})
 
 
@@ -116,11 +122,8 @@ def _say_status(status: Reply) -> None:
     for name in ("tasks", "notes"):
         counts = ", ".join(f"{count:,} {kind}" for kind, count in status[name].items())
         say(f"{name.capitalize()}: {counts}")
-    say(
-        f"Files are kept in {status['files_in']}."
-        if status["files_in"]
-        else "No files are written."
-    )
+    folders = " and ".join(status["files_in"])
+    say(f"Files are kept in {folders}." if folders else "No files are written.")
     _say_problems(status)
 
 
@@ -133,7 +136,7 @@ def _say_tasks(reply: Reply, status: Reply) -> None:
         say_table(["Task", "Status", "Archive", "Outcome"], rows)
     else:
         counts = ", ".join(f"{n:,} {name}" for name, n in status["tasks"].items() if n)
-        say(f"There is no such task. This project has {counts or 'none at all'}.")
+        say(f"None. This project's tasks: {counts or 'none at all'}.")
     if reply.get("new") == []:
         say("Nothing is new: each archive had its task already.")
     _say_problems(status)
@@ -142,6 +145,8 @@ def _say_tasks(reply: Reply, status: Reply) -> None:
 def _say_problems(status: Reply) -> None:
     for problem in status["problems"]:
         say(problem, err=True)
+    if count := status["restorable"]:
+        say(f"Notes that went with their files: {count:,}. --restore brings them back.", err=True)
 
 
 def _outcome(task: Reply) -> str:

@@ -2,6 +2,7 @@
 
 import filecmp
 import json
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any
@@ -77,12 +78,16 @@ def read(path: Path) -> Archive:
 def newest(agent_folder: Path, most: int) -> list[Path]:
     """The oldest first. `latest.json` counts only where it is no copy of one of the others."""
     folder = agent_folder / FOLDER
-    found = sorted(folder.glob("RC-*.json"))[-most:]
-    if (latest := folder / LATEST).is_file() and not (found and _is_copy(latest, found)):
+    found, latest = sorted(folder.glob("RC-*.json"))[-most:], folder / LATEST
+    if latest.is_file() and not (found and _is_copy(latest, found)):
+        # One that cannot be read takes no good one's place.
+        with suppress(InvalidInputError):
+            read(latest)
+            found = found[1:] if len(found) == most else found
         found.append(latest)
     if not found:
         raise NotFoundError(f"There is no archive in {folder}.")
-    return found[-most:]
+    return found
 
 
 def named(agent_folder: Path, archive_id: str) -> Path:
@@ -94,7 +99,10 @@ def named(agent_folder: Path, archive_id: str) -> Path:
 
 
 def _is_copy(latest: Path, others: list[Path]) -> bool:
-    try:
-        return (latest.parent / f"{read(latest).archive_id}.json").exists()
-    except InvalidInputError:
-        return any(path.is_file() and filecmp.cmp(latest, path, shallow=False) for path in others)
+    with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
+        if any(path.is_file() and filecmp.cmp(latest, path, shallow=False) for path in others):
+            return True
+        if latest.stat().st_size <= LARGEST_FILE:
+            name = json.loads(latest.read_bytes())["archive_id"]
+            return (latest.parent / f"{name}.json").exists()
+    return False

@@ -8,13 +8,14 @@ from memory.models.notes import Scope
 
 # In Chinese text an English word has no space beside it, so only Latin letters make it a part.
 _LESSON = re.compile(
-    r"(?<![a-z0-9_])(?:learn[a-z]*|lessons?|traps?|regressions?|caused|root[\s-]+causes?)"
+    r"(?<![a-z0-9_])(?:(?<!-)learn[a-z]*|lessons?|traps?|regressions?|caused|root[\s-]+causes?)"
     r"(?![a-z0-9_])|防复发",
     re.IGNORECASE,
 )
 _PREFERENCE = re.compile(
     r"^\W*(?:user )?preference\s*:|^\W*prefers\b"
-    r"|\b(?:the user|^user|i|they) (?:(?:always|really|strongly|said they) )?"
+    r"|(?:^\W*|[.:;] |\bthat (?=the user (?:prefers|always|never)))(?:(?:the )?user|i|they) "
+    r"(?:(?:always|really|strongly|said they) )?"
     r"(?:prefers?|likes|dislikes|hates|(?:always|never) wants?|would rather)\b",
     re.IGNORECASE,
 )

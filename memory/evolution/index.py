@@ -19,7 +19,11 @@ def merged(
     start, line_end = "\ufeff" * text.startswith("\ufeff"), "\r\n" if "\r\n" in text else "\n"
     ours = {*earlier, *(line for lines in entries.values() for line in lines)}
     lines = re.split(r"\r?\n", text.removeprefix(start).rstrip("\r\n") or "# Memory")
-    sections = _sections([line for line in lines if line not in ours])
+    # Under a heading of their own, a copy of our line is the person's.
+    sections = [
+        (kind, [line for line in some if not (kind and line in ours)])
+        for kind, some in _sections(lines)
+    ]
     linked = {link for _, kept in sections for line in kept for link in _LINK.findall(line)}
     chosen = {}
     for kind, cap in CAPS.items():

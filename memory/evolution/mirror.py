@@ -27,7 +27,7 @@ from memory import projects
 from memory.evolution import index, note_text, notes, reports, tasks
 from memory.logs.files import check_regular
 from memory.logs.typed import storable
-from memory.models.notes import Note, Project, TaskStatus
+from memory.models.notes import Mirror, Note, Project, TaskStatus
 from memory.signals import notes_changed
 from runners.places import top_of_repository
 
@@ -38,45 +38,59 @@ _writing = threading.Lock()
 
 
 def project_in(folder: Path) -> str:
-    if not folder.is_dir() or not (project := projects.project_of(folder)):
+    if not (folder.is_dir() and projects.project_of(folder)):
         raise InvalidInputError(f"{folder} is not a project's folder. Change to one.")
-    return storable(project)
+    return storable(projects.project_of(agent_folder_of(folder).parent))
 
 
 def agent_folder_of(folder: Path) -> Path:
-    """The nearest one within the repository, or else the one that it would have at its top."""
+    """The nearest one within the repository or below the home, or else where it would be."""
     folder = folder.resolve()
     top = top_of_repository(folder)
-    if top is None or not projects.project_of(top):
-        return folder / ".agent"
-    within = (up / ".agent" for up in (folder, *folder.parents) if up.is_relative_to(top))
-    return next((each for each in within if each.is_dir()), top / ".agent")
+    top = top if top and projects.project_of(top) else None
+    for up in (folder, *folder.parents):
+        if up == top or (projects.project_of(up) and (up / ".agent").is_dir()):
+            return up / ".agent"
+    return folder / ".agent"
 
 
-def ask_for(folder: Path, *, wanted: bool = True, actor: str) -> None:
-    """Turning it off leaves the files as they are."""
-    files_in = str(agent_folder_of(folder)) if wanted else ""
+def ask_for(folder: Path, *, wanted: bool | None, actor: str) -> None:
+    """None asks for them unless a person has turned them off. That leaves the files as they are."""
     with _writing, transaction.atomic():
         project = notes.project_at(project_in(folder))
-        if project.files_in != files_in:
-            project.files_in, project.problems = files_in, []
-            project.save(update_fields=["files_in", "problems"])
-            kind = "note_files_started" if wanted else "note_files_stopped"
+        mirror, new = Mirror.objects.update_or_create(
+            folder=storable(str(agent_folder_of(folder))), defaults={"project": project}
+        )
+        if new or wanted not in (None, mirror.wanted):
+            mirror.wanted, mirror.problems = wanted is not False, []
+            mirror.save()
+            kind = "note_files_started" if mirror.wanted else "note_files_stopped"
             events.record(kind, actor=actor, project=project.folder)
 
 
 def write(folder: str) -> None:
     with _writing:
-        project = Project.objects.filter(folder=folder).exclude(files_in="").first()
-        # A project that was removed is not made again.
-        if project and Path(project.files_in).parent.is_dir():
-            _Writing(project).run()
+        for mirror in Mirror.objects.filter(project__folder=folder, wanted=True):
+            # A project or a worktree that was removed is not made again.
+            if Path(mirror.folder).parent.is_dir():
+                _Writing(mirror).run()
+
+
+def restore(folder: str, *, actor: str) -> None:
+    """Bring back the notes that went with their files, and have those files written afresh."""
+    with _writing, transaction.atomic():
+        project = notes.project_at(folder)
+        names = set(map(reports.path_of, project.notes.restorable()))
+        for mirror in project.mirrors.all():
+            mirror.written = {k: v for k, v in mirror.written.items() if k not in names}
+            mirror.save(update_fields=["written"])
+        notes.restore(folder, actor=actor)
 
 
 class _Writing:
-    def __init__(self, project: Project) -> None:
-        self.project, self.root = project, Path(project.files_in)
-        self.written: dict[str, str] = dict(project.written)
+    def __init__(self, mirror: Mirror) -> None:
+        self.mirror, self.project, self.root = mirror, mirror.project, Path(mirror.folder)
+        self.written: dict[str, list[str]] = mirror.written
         self.problems: list[str] = []
 
     def run(self) -> None:
@@ -100,22 +114,21 @@ class _Writing:
         with self._reporting(_MANIFEST):
             if manifest:
                 self._write_manifest(manifest, there)
-        Project.objects.filter(pk=self.project.pk).update(
-            written=self.written,
-            indexed=self.project.indexed,
-            problems=self.problems[:_MOST_PROBLEMS],
-        )
+        self.mirror.problems = self.problems[:_MOST_PROBLEMS]
+        self.mirror.save(update_fields=["written", "indexed", "problems"])
 
     def _without_the_removed(self, listed: Mapping[str, str]) -> list[Note]:
         """A file that is gone while the manifest lists it was deleted by a person.
 
-        A `git clean` or another branch takes the manifest's entry too, and so deletes no note.
+        Another branch takes the manifest's entry too, and a `git clean` the task's file.
         """
         kept = []
         for note in self.project.notes.live().select_related("task").order_by("-pk"):
             name = reports.path_of(note)
-            if name in self.written and name in listed and not (self.root / name).exists():
-                notes.delete(note.pk, actor="file")
+            gone = name in self.written and name in listed and not (self.root / name).exists()
+            task = self.root / f"tasks/evolution/{note.task}.json"
+            if gone and (note.task is None or task.exists()):
+                notes.delete(note.pk, restorable=True, actor="file")
             else:
                 kept.append(note)
         return kept
@@ -125,18 +138,15 @@ class _Writing:
         found = self._read(name)
         # Git may have given it other line ends.
         plain = found and found.replace(b"\r\n", b"\n")
-        if found is not None and plain != data and _digest(plain or b"") != self.written.get(name):
-            if data:
-                self.problems.append(f"{name} was changed by hand, and is left as it is.")
-            else:
-                del self.written[name]
+        if plain is not None and plain != data and _digest(plain) not in self.written.get(name, ()):
+            self.problems.append(f"{name} was changed by hand, and is left as it is.")
         elif data is None:
             path.unlink(missing_ok=True)
-            del self.written[name]
         else:
             if plain != data:
                 replace_file(path, data)
-            self.written[name] = _digest(data)
+            earlier = [each for each in self.written.get(name, ()) if each != _digest(data)]
+            self.written[name] = [*earlier, _digest(data)]
 
     def _write_index(self, there: list[Note]) -> None:
         entries = defaultdict(list)
@@ -147,10 +157,10 @@ class _Writing:
         if b"\0" in (found or b""):
             raise InvalidInputError("it is not UTF-8 text")
         before = (found or b"").decode(errors="surrogateescape")
-        text, ours = index.merged(before, entries, self.project.indexed)
+        text, ours = index.merged(before, entries, self.mirror.indexed)
         if text != before:
             replace_file(self.root / _INDEX, text.encode(errors="surrogateescape"))
-        self.project.indexed = ours
+        self.mirror.indexed = sorted({*self.mirror.indexed, *ours})
 
     def _manifest(self) -> dict[str, Any]:
         manifest = json.loads(self._read(_MANIFEST) or b'{"version": 1, "entries": []}')
@@ -164,7 +174,7 @@ class _Writing:
         new: list[Mapping[str, object]] = []
         for note in reversed(there):
             name = reports.path_of(note)
-            if (digest := self.written.get(name)) and listed.get(name) != digest:
+            if (digest := self.written.get(name, [""])[-1]) and listed.get(name) != digest:
                 source = (
                     {"task_id": str(note.task), "archive_id": note.task.archive_id}
                     if note.task
@@ -173,7 +183,9 @@ class _Writing:
                 new.append(
                     {"path": name, "content_hash": digest, "scope": note.scope, "at": at} | source
                 )
-        for name in sorted((self.project.written.keys() - self.written.keys()) & listed.keys()):
+        for name in sorted(
+            (self.written.keys() & listed.keys()) - set(map(reports.path_of, there))
+        ):
             new.append({"path": name, "content_hash": listed[name], "removed": True, "at": at})
         if new:
             text = json.dumps(manifest | {"entries": manifest["entries"] + new}, indent=2)
@@ -182,7 +194,7 @@ class _Writing:
     def _read(self, name: str) -> bytes | None:
         path = self.root / name
         # A link that came with a repository could lead to any of this user's files.
-        if not path.resolve().is_relative_to(self.root.resolve()) or path.is_symlink():
+        if path.resolve() != path:
             raise InvalidInputError("it is a link, or behind one")
         if not path.exists():
             return None
@@ -210,7 +222,7 @@ def _digest(data: bytes) -> str:
 
 @receiver(notes_changed)
 def _queue(project: Project, **kwargs: object) -> None:
-    if project.files_in:
+    if project.mirrors.filter(wanted=True).exists():
         # With another payload, a job that is running is queued again.
         jobs.enqueue(JOB, key=str(project.pk), payload={"change": uuid.uuid4().hex})
 
@@ -231,5 +243,5 @@ def _follow_the_queue(instance: Event, **kwargs: object) -> None:
 @receiver(daemon_starting)
 def _catch_up(**kwargs: object) -> None:
     """Feedback expires with no event."""
-    for project in Project.objects.exclude(files_in=""):
+    for project in Project.objects.filter(mirrors__wanted=True).distinct():
         _queue(project)

@@ -4,6 +4,7 @@ import unicodedata
 from datetime import timedelta
 
 from django.db import transaction
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.text import slugify
 
@@ -19,6 +20,8 @@ from memory.models.notes import Note, NoteWording, Project, Scope, Task
 from memory.signals import notes_changed
 
 FEEDBACK_LASTS = timedelta(days=90)
+# After a task's name, it makes a blocker that the task's success ends.
+FAILED = "failed."
 
 
 def project_at(folder: str) -> Project:
@@ -31,23 +34,31 @@ def add(project: Project, entry: Entry, *, goal: str = "", task: Task | None = N
     text, today = entry.text.strip(), timezone.now().date()
     if not any(character.isalnum() for character in text):
         return None
-    digest = _digest(text)
+    if entry.field == "done":
+        same = Q(wordings__digest=_digest(text, Scope.FEEDBACK))
+        settle(project.notes.filter(same | Q(text__startswith=f"{text} {FAILED}")))
+    digest = _digest(text, entry.scope)
     expires = today + FEEDBACK_LASTS if entry.scope == Scope.FEEDBACK else None
     note = Note.objects.filter(wordings__project=project, wordings__digest=digest).first()
     if note is None:
         slug = slugify(text[:200].replace(".", " ").replace("_", " "))[:48].strip("-") or "note"
         note = Note(project=project, name=f"{slug}-{digest[:10]}", text=text, words=_words(text))
-    elif note.deleted_at or note.edited_at or note.field == "done":
+    elif note.deleted_at or note.edited_at:
         return None
-    elif entry.field != "done":
-        if note.expires and expires:
-            Note.objects.filter(pk=note.pk).update(expires=expires)
+    elif (note.field, entry.field) != ("next", "done"):
+        Note.objects.filter(pk=note.pk).update(expires=expires)
         return None
     note.scope, note.field, note.goal, note.task = entry.scope, entry.field, goal, task
     note.created, note.expires = today, expires
     note.save()
     NoteWording.objects.get_or_create(project=project, digest=digest, defaults={"note": note})
     return note
+
+
+def settle(some: QuerySet[Note]) -> None:
+    """Have the feedback among these expire, as it is over. Saying it again renews it."""
+    yesterday = timezone.now().date() - timedelta(days=1)
+    some.filter(scope=Scope.FEEDBACK, edited_at=None).update(expires=yesterday)
 
 
 def numbered(note_id: int) -> Note:
@@ -65,7 +76,7 @@ def edit(note_id: int, text: str, *, scope: Scope | None = None, actor: str) -> 
         raise InvalidInputError(f"A note needs a text, of at most {LONGEST_ENTRY:,} characters.")
     text = privacy.redact(text)
     known, _ = NoteWording.objects.get_or_create(
-        project=project, digest=_digest(text), defaults={"note": note}
+        project=project, digest=_digest(text, scope or note.scope), defaults={"note": note}
     )
     if known.note != note and not known.note.deleted_at:
         raise ConflictError(f"Note {known.note_id} says that already.")
@@ -81,10 +92,19 @@ def edit(note_id: int, text: str, *, scope: Scope | None = None, actor: str) -> 
 
 
 @transaction.atomic
-def delete(note_id: int, *, actor: str) -> None:
+def delete(note_id: int, *, restorable: bool = False, actor: str) -> None:
     note = numbered(note_id)
-    Note.objects.filter(pk=note.pk).update(text="", goal="", words="", deleted_at=timezone.now())
+    blanked = {} if restorable else {"text": "", "goal": "", "words": ""}
+    Note.objects.filter(pk=note.pk).update(deleted_at=timezone.now(), **blanked)
     _record("note_deleted", note, actor)
+
+
+@transaction.atomic
+def restore(folder: str, *, actor: str) -> None:
+    """Those that went with their files, which a program may have removed."""
+    for note in project_at(folder).notes.restorable():
+        Note.objects.filter(pk=note.pk).update(deleted_at=None)
+        _record("note_restored", note, actor)
 
 
 def _record(kind: str, note: Note, actor: str) -> None:
@@ -92,10 +112,10 @@ def _record(kind: str, note: Note, actor: str) -> None:
     notes_changed.send(Note, project=note.project)
 
 
-def _digest(text: str) -> str:
-    """Case, spacing and a final full stop make no other note. Any other mark may."""
-    plain = " ".join(unicodedata.normalize("NFC", text).casefold().split())
-    return marks.digest_of(plain.rstrip(".\u3002"))
+def _digest(text: str, scope: str) -> str:
+    """Case, spacing and a final full stop make no other note. What was done can block again."""
+    plain = " ".join(unicodedata.normalize("NFC", text).casefold().split()).rstrip(".\u3002")
+    return marks.digest_of(f"{scope == Scope.FEEDBACK} {plain}")
 
 
 def _words(text: str) -> str:

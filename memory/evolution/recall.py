@@ -1,5 +1,6 @@
 """Finding the notes that a prompt or a query is about."""
 
+import os
 from collections.abc import Collection
 from pathlib import Path
 
@@ -26,8 +27,9 @@ def matching(
     """The best first. Each shared word counts as one, and an everyday one as a half."""
     if not project:
         return []
-    path = Path(project)
-    notes = Note.objects.live().filter(project__folder__in=[project, *map(str, path.parents)])
+    # A folder that is in no repository belongs to those above it too.
+    above = [] if os.path.lexists(Path(project, ".git")) else Path(project).parents
+    notes = Note.objects.live().filter(project__folder__in=[project, *map(str, above)])
     words, scored = None, []
     for pk, scope, known in notes.values_list("pk", "scope", "words"):
         words = words or {*words_of(text[:_EACH_END]), *words_of(text[-_EACH_END:])}

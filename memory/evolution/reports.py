@@ -1,6 +1,7 @@
 """What the doors show of notes and tasks. A task's file holds its entry too."""
 
 import datetime
+from pathlib import Path
 from typing import Any
 
 from django.db.models import Count, QuerySet
@@ -9,7 +10,7 @@ from pydantic import BaseModel
 
 from connectors.words import query_words
 from memory.logs.typed import storable
-from memory.models.notes import Note, NoteQuerySet, Project, Scope, Task, TaskStatus
+from memory.models.notes import Mirror, Note, NoteQuerySet, Scope, Task, TaskStatus
 
 
 class NoteEntry(BaseModel):
@@ -64,9 +65,11 @@ class Status(BaseModel):
     project: str
     tasks: dict[str, int]
     notes: dict[str, int]
-    # Blank where no files are written.
-    files_in: str
+    # The `.agent` folders that are kept up to date.
+    files_in: list[str]
     problems: list[str]
+    # Notes that went with their files.
+    restorable: int
 
 
 def path_of(note: Note) -> str:
@@ -108,15 +111,17 @@ def task_entry(task: Task) -> TaskEntry:
 
 
 def status(folder: str) -> Status:
-    project = Project.objects.filter(folder=folder).first() or Project(folder=folder)
+    wanted = Mirror.objects.filter(project__folder=folder, wanted=True).defer("written", "indexed")
+    mirrors = [mirror for mirror in wanted if Path(mirror.folder).parent.is_dir()]
     tasks = Task.objects.filter(project__folder=folder)
     notes = Note.objects.live().filter(project__folder=folder).values_list("scope")
     return Status(
         project=folder,
         tasks={each.value: tasks.having(each).count() for each in TaskStatus},
         notes=dict.fromkeys(Scope.values, 0) | dict(notes.annotate(Count("pk"))),
-        files_in=project.files_in,
-        problems=project.problems,
+        files_in=[mirror.folder for mirror in mirrors],
+        problems=[problem for mirror in mirrors for problem in mirror.problems],
+        restorable=Note.objects.restorable().filter(project__folder=folder).count(),
     )
 
 

@@ -25,6 +25,7 @@ from memory.models.notes import Project, Scope, Task, TaskStatus
 from memory.signals import notes_changed
 
 JOB, TRIES = "evolve", 3
+_WHOLE = "session-"
 _PATIENCE_S, _POLL_S = 30, 0.05
 
 
@@ -35,15 +36,21 @@ class Queued(NamedTuple):
 
 
 @transaction.atomic
-def hand_in(folder: str, document: Mapping[str, Any], *, session: str, actor: str) -> Queued:
-    """A whole archive, or only its state. A malformed one is refused here and now."""
+def hand_in(
+    folder: str, document: Mapping[str, Any], *, session: str, whole: bool = False, actor: str
+) -> Queued:
+    """An archive, or only its state. A malformed one is refused here and now.
+
+    One that is `whole` has all of its session, so earlier feedback that it lacks is over.
+    """
     if "state" not in document:
         state = {"current_goal" if k == "goal" else k: value for k, value in document.items()}
         if unknown := sorted(state.keys() - State.model_fields):
             raise InvalidInputError(
                 f"An archive has goal, done, in_progress, next and blockers, and no {unknown[0]!r}."
             )
-        document = {"archive_id": f"session-{marks.digest_of(session)[:12]}", "state": state}
+        start = _WHOLE if whole else "handed-in-"
+        document = {"archive_id": f"{start}{marks.digest_of(session)[:12]}", "state": state}
     archive = archives.parse(dict(document), "The archive")
     archive.created_at = archive.created_at or timezone.now()
     return _queue(notes.project_at(folder), archive, Task(session=session[:200]), actor)
@@ -109,7 +116,7 @@ def _queue(project: Project, archive: Archive | None, task: Task, actor: str) ->
             return Queued(known, False)
         task.archive_id, task.digest = archive.archive_id, archive.digest
         task.archive = archive.model_dump(mode="json")
-    task.project, task.task_id = project, _next_id(project)
+    task.project, task.task_id = project, _next_id(project, task.path)
     _enqueue(task, "archive_queued", actor)
     return Queued(task, True)
 
@@ -121,12 +128,13 @@ def _enqueue(task: Task, event: str, actor: str) -> None:
     notes_changed.send(Task, project=task.project)
 
 
-def _next_id(project: Project) -> str:
-    """Another program may have left task files of its own."""
+def _next_id(project: Project, path: str) -> str:
+    """Another program may have left task files of its own, where ours go or beside the archive."""
     start = f"EVO-{timezone.now():%Y-%m-%d}-"
     used = set(project.tasks.filter(task_id__startswith=start).values_list("task_id", flat=True))
-    if project.files_in:
-        used |= {path.stem for path in Path(project.files_in, "tasks").rglob(f"{start}*.json")}
+    mirrors = [Path(folder) for folder in project.mirrors.values_list("folder", flat=True)]
+    for folder in [*mirrors, *Path(path).parents[2:3]]:
+        used |= {file.stem for file in (folder / "tasks").rglob(f"{start}*.json")}
     return next(name for n in itertools.count(1) if (name := f"{start}{n:03}") not in used)
 
 
@@ -158,13 +166,15 @@ def _complete(task: Task, job: Job, archive: Archive) -> None:
     if not jobs.finish(job):
         return
     counts = Counter(dict.fromkeys([*Scope.values, "dropped"], 0))
-    for entry in classifying.classify(archive.state):
+    if task.session and task.archive_id.startswith(_WHOLE) and not task.classification:
+        notes.settle(project.notes.filter(task__archive_id=task.archive_id))
+    # A replay of one that was completed would only renew what has ended since.
+    for entry in () if task.classification else classifying.classify(archive.state):
         note = notes.add(project, entry, goal=archive.state.current_goal, task=task)
         counts[entry.scope.value if note else "dropped"] += 1
     task.archive, task.archive_id = archive.model_dump(mode="json"), archive.archive_id
     if not project.tasks.filter(digest=archive.digest).exists():
         task.digest = archive.digest
-    # A replay finds only repeats, which says nothing of the archive.
     task.classification = task.classification or dict(counts)
     task.completed_at = timezone.now()
     task.save(update_fields=["archive", "archive_id", "digest", "classification", "completed_at"])

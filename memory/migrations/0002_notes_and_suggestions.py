@@ -21,10 +21,6 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("folder", models.TextField(unique=True)),
-                ("files_in", models.TextField(blank=True)),
-                ("written", models.JSONField(default=dict)),
-                ("indexed", models.JSONField(default=list)),
-                ("problems", models.JSONField(default=list)),
             ],
         ),
         migrations.CreateModel(
@@ -53,6 +49,30 @@ class Migration(migrations.Migration):
                 ("stamps", models.JSONField()),
                 ("result", models.JSONField()),
                 ("finished_at", models.DateTimeField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Mirror",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("folder", models.TextField(unique=True)),
+                ("wanted", models.BooleanField(default=True)),
+                ("written", models.JSONField(default=dict)),
+                ("indexed", models.JSONField(default=list)),
+                ("problems", models.JSONField(default=list)),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="mirrors",
+                        to="memory.project",
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(

@@ -23,9 +23,18 @@ class TaskStatus(models.TextChoices):
 
 class Project(models.Model):
     folder = models.TextField(unique=True)
-    # The `.agent` folder, if a person asked for the notes and tasks as files.
-    files_in = models.TextField(blank=True)
-    # The digest of each file that was written, by its path under that, and our lines of the index.
+
+    def __str__(self) -> str:
+        return self.folder
+
+
+class Mirror(models.Model):
+    """An `.agent` folder in which a person asked for the files. Each worktree can have one."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="mirrors")
+    folder = models.TextField(unique=True)
+    wanted = models.BooleanField(default=True)
+    # Git can bring back any file or line that was ever ours: digests by path, and index lines.
     written = models.JSONField(default=dict)
     indexed = models.JSONField(default=list)
     # What could not be written, the last time.
@@ -95,6 +104,9 @@ class NoteQuerySet(models.QuerySet["Note"]):
     def kept(self) -> "NoteQuerySet":
         return self.filter(deleted_at=None)
 
+    def restorable(self) -> "NoteQuerySet":
+        return self.exclude(deleted_at=None).exclude(text="")
+
     def live(self) -> "NoteQuerySet":
         return self.kept().exclude(expires__lt=timezone.now().date())
 
@@ -104,7 +116,7 @@ class Note(models.Model):
     # A slug and a hash of its first text. It is also its file's name, and never changes.
     name = models.CharField(max_length=80)
     scope = models.CharField(max_length=16, choices=Scope)
-    # Blank once it is deleted. The row stays, so that the note does not come back.
+    # Blank once it is deleted, unless by its file. The row stays, so that it does not come back.
     text = models.TextField(blank=True)
     # The archive's field that it came from, and that archive's goal.
     field = models.CharField(max_length=32)

@@ -24,7 +24,7 @@ def test_a_person_searches_edits_and_deletes_notes_and_replays_a_dead_letter(
 
     visit(page, daemon, "/notes?q=gram")
     page.get_by_role("link", name="Edit").click()
-    page.locator("#id_text").fill("Frozen")
+    page.locator("#id_text").fill(MARKUP)
     page.locator("#save-note").click()
     expect(page.locator("#edit-form")).to_contain_text("says that already")
     page.locator("#id_text").fill("Weights are in kilos")

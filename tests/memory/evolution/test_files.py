@@ -28,6 +28,7 @@ def test_no_file_is_written_until_a_person_asks_and_none_after_they_stop(project
         wait_until(lambda: len(list(project.memory.glob("project/*.md"))) == 2)
 
         project.evolve("--no-files")
+        assert project.evolve("--status")["files_in"] == []
         agent.call("icc_memory", action="archive", archive={"done": ["Third"]})
         wait_until(lambda: "Third" in project.notes())
 
@@ -124,6 +125,11 @@ def test_a_deleted_note_stays_deleted_and_an_edited_one_edited(project):
     assert list(project.memory.glob("*/*.md")) == [project.file_of("Edited")]
     assert gone.stem not in (project.memory / "MEMORY.md").read_text()
 
+    assert "--restore" in project.attempt("--status").stderr
+    project.evolve("--restore")
+    assert set(project.notes()) == {"Edited", "Deleted as a file"}
+    assert project.file_of("Deleted as a file").exists()
+
 
 def test_a_cleaned_folder_deletes_no_note_and_a_persons_files_are_left_alone(
     project, tmp_path_factory
@@ -166,3 +172,38 @@ def test_feedback_expires_unless_a_later_archive_says_it_again(project):
         project.take(blockers=["Staging is frozen"])
         assert len(agent.call("icc_find", query="staging")["project_notes"]) == 1
     assert file.exists()
+
+
+def test_git_neither_deletes_a_note_nor_brings_one_back(project, tmp_path_factory):
+    def git(*words):
+        who = ("-c", "user.name=T", "-c", "user.email=t@example.invalid")
+        assert project.daemon.run("git", *who, *words, cwd=project.folder).returncode == 0
+
+    git("init")
+    project.take(done=["Committed"])
+    old = project.file_of("Committed")
+    git("add", ".")
+    git("commit", "-m", "Notes")
+    project.take(done=["Not committed"])
+    git("worktree", "add", worktree := tmp_path_factory.mktemp("worktree"))
+    assert project.daemon.cli("evolve", "--status", cwd=worktree).returncode == 0
+
+    git("clean", "-fd")
+    project.call("/notes/delete", {"note_id": project.notes()["Committed"]["note_id"]})
+    project.write()
+    git("checkout", ".")
+
+    assert (project.write(), list(project.notes())) == ([], ["Not committed"])
+    assert not old.exists()
+    assert old.stem not in (project.memory / "MEMORY.md").read_text()
+    assert len(list(worktree.glob(".agent/memory/project/not-committed-*.md"))) == 1
+
+
+def test_a_line_that_a_person_pinned_under_their_own_heading_stays():
+    line = "- [A](user/a.md)"
+
+    text, ours = index.merged(
+        f"## Pinned\n{line}\n  why\n## user (1/10)\n{line}", {"user": [line]}, []
+    )
+
+    assert (text.startswith(f"## Pinned\n{line}\n  why\n\n## user (0/10)"), ours) == (True, [])

@@ -127,3 +127,25 @@ def test_a_lesson_from_one_session_reaches_the_model_in_the_next(project, tmp_pa
 
     assert LESSON[8:] not in first.requests[0].text
     assert LESSON[8:] in second.requests[0].text
+
+
+def test_a_blocker_that_the_session_solved_does_not_reach_the_next(project):
+    with Session(project.daemon, project.folder) as session:
+        opening = {
+            "intent_signature": session.signature("write.x"),
+            "description": "Post the harvest",
+        }
+        session.call("icc_span_open", **opening)
+        session.call("icc_span_close", outcome="failure")
+        session.hook("PreCompact", trigger="auto")
+        project.settle()
+        assert project.call("/evolve")["notes"]["feedback"] == 2
+        (risk,) = session.state()["open_risks"]
+        session.call("icc_reconcile", delta_id=risk["source_delta_id"], outcome="confirm")
+        session.call("icc_span_open", **opening)
+        session.call("icc_span_close", outcome="success")
+    project.settle()
+
+    told = Session(project.daemon, project.folder).prompt("Post the harvest")
+
+    assert ("- Done" in told, "Blocked" in told) == (True, False)

@@ -55,6 +55,7 @@ def test_the_sample_archive_gives_each_of_its_notes_and_a_second_time_changes_no
         ("Found the root-cause", "experiences"),
         ("加了测试防复发", "experiences"),
         ("这是一个trap问题", "experiences"),
+        ("Upgraded scikit-learn, and indexed the user likes table", "project"),
         ("The user prefers tabs", "user"),
         ("Preference: short commit messages", "user"),
         ("Built the preferences screen that the user wants", "project"),
@@ -186,3 +187,28 @@ def test_a_task_that_was_running_at_a_crash_is_done_at_the_next_start(start_daem
 
     wait_until(lambda: list(project.memory.glob("project/ran-*.md")))
     assert project.tasks()[0]["status"] == "completed"
+
+
+def test_what_was_done_can_block_again_until_it_is_done_again(project):
+    text = "Rotate the certificate"
+
+    def live():
+        return project.call("/evolve")["notes"]["feedback"]
+
+    project.take(done=[text])
+    project.take(blockers=[text])
+    assert live() == 1
+    project.take(done=[text])
+    assert live() == 0
+
+
+def test_a_broken_latest_takes_no_good_archives_place_from_any_subfolder(project):
+    project.archive(done=["The good one"])
+    (project.archives / "latest.json").write_bytes(b"")
+    (below := project.folder / "src").mkdir()
+
+    assert project.daemon.cli("evolve", "--enqueue-from-latest", cwd=below).returncode == 0
+    project.settle()
+
+    assert (list(project.notes()), list(below.iterdir())) == (["The good one"], [])
+    assert "latest.json is not valid JSON" in project.tasks()[0]["errors"][0]["message"]
