@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from pipelines.crystallizer import command_text
@@ -25,11 +26,19 @@ _DISPATCHES = re.compile(
     r"run|run-script|exec|dlx|npx|bunx|uvx|manage\.py|django-admin|artisan|rails|rake|just|task"
     r"|gradlew?|mvnw?|tox|nox|invoke|flask|alembic|dbt|poetry|pipenv|pdm|hatch|bundle|composer|mix"
     r"|dotnet|bun|deno|tsx|ts-node|ruby|perl|php|zsh|source|ruff|prisma|heroku|fly|vercel|rollout"
-    r"|--|python[\d.]+"
+    r"|compose|docker-compose|--|python[\d.]+"
 )
 # Every operand of these is a task, or a part of another command.
 _ALL_TASKS = {"make", "gradle", "gradlew", "mvn", "mvnw", "rake", "ssh", "eval", "watch"}
 _IN_CONTAINER = {"docker", "podman", "docker-compose"}
+# Their subcommand may follow any option.
+_KEY_STORES = {"redis-cli", "valkey-cli", "etcdctl"}
+# Their words choose what is done, up to a verb.
+_CLOUDS = {"gcloud", "az", "doctl"}
+_SQL_CLIENTS = {"sqlite3", "psql", "mysql", "mariadb", "duckdb"}
+_STATEMENT_START = re.compile(r"""['"][\s.\\]*\w|\.\w""")
+# What follows their `--` goes to a test runner.
+_TESTS = {("npm", "test"), ("pnpm", "test"), ("yarn", "test"), ("cargo", "test")}
 _WORD = re.compile(r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|[^\s'"|&;()`])+|[|&;()`\n]""")
 _SEPARATORS = set("|&;()`\n")
 _MAY_HOLD_PROSE = re.compile(r"<<|-\w+[\s\\]+['\"]")
@@ -82,7 +91,11 @@ def _choices(line: str) -> Iterator[tuple[int, int]]:
         if word and word[0] not in _SEPARATORS:
             command.append(word)
         elif command:
-            yield from (command[i].span() for i in _choosing([each[0] for each in command]))
+            words = [each[0] for each in command]
+            yield from (command[i].span() for i in _choosing(words))
+            if not _SQL_CLIENTS.isdisjoint(each.rpartition("/")[2] for each in words):
+                starts = (_STATEMENT_START.match(line, each.start()) for each in command)
+                yield from (start.span() for start in starts if start)
             command = []
 
 
@@ -91,10 +104,14 @@ def _choosing(words: Sequence[str]) -> Iterator[int]:
     awaited, everything = False, False
     # Among a container's options, nothing tells where its image and its command are.
     in_container = names[0] in _IN_CONTAINER and not {"exec", "run"}.isdisjoint(words)
+    in_store, is_test = not _KEY_STORES.isdisjoint(names), tuple(names[:2]) in _TESTS
+    if names[0] in _CLOUDS:
+        path = takewhile(lambda word: word[0] != "-" and not VERB.fullmatch(word), words)
+        yield from range(len([*path]))
     if names[0] in _FILTERS:
         yield from [index for index, word in enumerate(words) if word[0] in "'\"."][:1]
     for index, word in enumerate(words):
-        if word.startswith("-") and word != "--":
+        if word.startswith("-") and (word != "--" or is_test):
             if VERB.fullmatch(word.partition("=")[2]):
                 yield index
             continue
@@ -102,6 +119,7 @@ def _choosing(words: Sequence[str]) -> Iterator[int]:
             everything
             or VERB.fullmatch(word.strip("'\""))
             or (in_container and _BARE_NAME.fullmatch(word))
+            or (in_store and word.strip("'\"").isalpha())
         ):
             yield from () if "=" in word else [index]
             awaited = awaited and words[index - 1][0] == "-"

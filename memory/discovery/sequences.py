@@ -62,7 +62,21 @@ class Sequences:
     def _is_habit(self, numbers: Numbers) -> bool:
         halves = ((numbers[:cut], numbers[cut:]) for cut in range(1, len(numbers)))
         rarest = max((min(map(self._count, pair)) for pair in halves), default=0)
-        return self._count(numbers) >= _TOGETHER * rarest and not self._is_loop(numbers)
+        if self._count(numbers) < _TOGETHER * rarest:
+            return False
+        return not self._is_loop(numbers) or self._steps_differ(numbers)
+
+    def _steps_differ(self, numbers: Numbers) -> bool:
+        """Whether steps of one form each keep a value, as a.log and b.log, while another varies."""
+        if len(set(numbers)) > 1:
+            return False
+        runs = [self._uses[start : start + len(numbers)] for start in self._starts[numbers]]
+        is_placed = varies = False
+        for hole in range(len(runs[0][0].parsed.pieces)):
+            rows = {tuple(use.parsed.pieces[hole].text for use in run) for run in runs}
+            is_placed |= len(rows) == 1 and len(set(*rows)) == len(numbers)
+            varies |= len(rows) > 1
+        return is_placed and varies
 
     def _is_loop(self, numbers: Numbers) -> bool:
         """Whether it is a shorter one that was begun again, as A B A is where B follows."""

@@ -174,3 +174,16 @@ def test_all_that_was_planted_among_noise_is_found_and_no_near_miss(past):
     assert {index for index, _ in found} - {None} == set(range(len(planted.TUNED)))
     assert all(steps[0].startswith("git add") for index, steps in found if index is None)
     assert sum(index is not None for index, _ in found[:10]) >= 8
+
+
+@pytest.mark.parametrize("names", ["ab", "abc"])
+def test_commands_of_one_form_in_a_row_are_steps_if_each_keeps_to_its_own_value(past, names):
+    lines = [f"grep <> {name}.log | cut -c 1-80" for name in names]
+    past.repeat(*lines)
+    assert past.steps() == [[line.replace("<>", "{{ pattern }}") for line in lines]]
+
+
+def test_one_command_for_value_after_value_is_one_step(past):
+    for first, second in zip(REGIONS, [*REGIONS[1:], "south"], strict=True):
+        past.session(SALES.replace("<>", first), SALES.replace("<>", second))
+    assert [(len(r.steps), r.occurrences) for r in past.routines()] == [(1, 6)]

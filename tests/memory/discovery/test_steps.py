@@ -83,6 +83,11 @@ def test_an_argument_cannot_change_a_commands_meaning(past, value):
         ("kubectl get <> -o wide", ["pods", "secrets", "jobs"]),
         ("./accounts.sh --all <>", ["list", "delete", "show"]),
         ("./accounts.sh --action=<>", ["list", "delete", "show"]),
+        ("docker compose -f dev.yml <> web", ["logs", "top", "images"]),
+        ("gcloud compute instances <> web", ["suspend", "resize", "ssh"]),
+        ("redis-cli -n 2 --raw <> jobs:7", ["llen", "lpop", "RPOP"]),
+        ('sqlite3 shop.db "PRAGMA <>"', ["table_list", "optimize", "integrity_check"]),
+        ('sqlite3 shop.db ".<>"', ["tables", "schema", "indexes"]),
         ("jq '.<>' report.json", ["total", "count", "rows"]),
     ],
 )
@@ -170,3 +175,41 @@ def test_the_punctuation_after_a_value_stays_fixed(past):
     [routine] = past.routines()
     assert routine.steps == [line.replace("<>", "{{ invoice }}")]
     assert routine.parameters["properties"]["invoice"]["type"] == "integer"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "redis-cli -h cache -a {} hgetall session:<>",
+        "sshpass -p {} scp out/<>.csv web:/srv/",
+        "mongosh -u app -p {} --file <>.js",
+        "sqlcmd -U app -P {} -i <>.sql",
+        "http -a admin:{} localhost:8000/<>",
+        "openssl enc -d -k {} -in <>.enc",
+        "echo {} | sudo -S systemctl restart <>",
+        'curl -s -b "sid={}" http://localhost:8000/<>',
+    ],
+)
+def test_a_password_after_an_option_that_does_not_say_so_is_left_out(past, line):
+    past.repeat(line.format("plum-tree"), "./next.sh")
+    assert past.steps() == []
+    past.repeat(line.format("$PHRASE"), "./next.sh", folder="/work/other")
+    assert [routine.folder for routine in past.routines()] == ["/work/other"]
+
+
+def test_what_is_passed_on_to_a_test_runner_may_be_a_parameter(past):
+    past.repeat("npm run build", "npm test -- --grep <>")
+    assert past.steps() == [["npm run build", "npm test -- --grep {{ grep }}"]]
+
+
+@pytest.mark.parametrize(
+    ("query", "writes"),
+    [
+        ("SELECT cancel_order(<>)", True),
+        ("select * from shop.refund_order(<>);", True),
+        ("SELECT group_concat(sku) FROM items WHERE id = <>", False),
+    ],
+)
+def test_a_query_that_only_calls_a_function_looks_like_a_write(past, query, writes):
+    past.repeat("gh pr list", f'psql -d shop -c "{query}"', values=[17, 230, 4])
+    assert [routine.writes for routine in past.routines()] == [writes]
