@@ -1,5 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
+# What `make test` runs on: sqlite or postgresql.
+DATABASE := sqlite
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 CLIENT := tests/plugin/client
@@ -16,7 +18,7 @@ demo: $(INSTALLED)
 	$(BIN)/emerge demo
 
 test: $(INSTALLED) $(CLIENT)/node_modules/.installed
-	$(BIN)/pytest -n 2 $(ARGS)
+	TEST_DATABASE=$(DATABASE) $(BIN)/pytest -n 2 $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

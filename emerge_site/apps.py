@@ -8,3 +8,4 @@ class SiteConfig(AppConfig):
 
     def ready(self) -> None:
         import_module("emerge_site.users")
+        import_module("emerge_site.data.retention")

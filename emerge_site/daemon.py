@@ -10,11 +10,10 @@ from pathlib import Path
 
 import django
 from django.conf import settings
-from django.core.management import call_command
-from django.db import DatabaseError
 
 from emerge_site import credentials, environment, interpreter, views
 from emerge_site.claude_code.rendering import RenderedPlugin
+from emerge_site.data import opening
 from emerge_site.home import Address, Home
 from emerge_site.server import DaemonServer, Socket
 from emerge_site.tls import Tls
@@ -65,7 +64,7 @@ def serve(
 
     with home.locked():
         django.setup()
-        _migrate(home)
+        opening.open_database(home)
         _allow_many_connections()
         from emerge_site.asgi import application
 
@@ -89,17 +88,6 @@ def _tls(certificate: Path | None, key: Path | None, port: int | None) -> Tls | 
     if not (certificate or key) and port is None:
         return None
     return Tls.load(certificate, key, settings.EMERGE_TLS_PORT if port is None else port)
-
-
-def _migrate(home: Home) -> None:
-    # This thread's connection stays open, which spares each request a WAL checkpoint on closing.
-    try:
-        call_command("migrate", verbosity=0, interactive=False)
-    except DatabaseError as error:
-        raise EmergeError(
-            f"The database {home.database} cannot be used: {error}. "
-            "Restore a copy of it, or move it away to start afresh."
-        ) from None
 
 
 def _refresh_plugin(home: Home, port: int) -> None:

@@ -54,6 +54,10 @@ def count(name: str, default: int) -> int:
     return _integer(name, default, range(1, 2**31), "a whole number, 1 or more")
 
 
+def optional_count(name: str) -> int | None:
+    return count(name, 1) if text(name) else None
+
+
 def url(name: str) -> str:
     try:
         return base_url(text(name)) if text(name) else ""

@@ -9,8 +9,9 @@ import secrets
 from importlib.metadata import distribution
 from pathlib import Path
 
-from emerge_site import environment
+from emerge_site import databases, environment
 from emerge_site.home import Home
+from emerge_site.monitoring import logs
 
 _home = Home.from_environment()
 
@@ -31,6 +32,17 @@ EMERGE_STREAM_LIFETIME_S: float = environment.seconds("EMERGE_STREAM_LIFETIME_S"
 EMERGE_WATCHER_STALE_S: float = environment.seconds("EMERGE_WATCHER_STALE_S", 60)
 EMERGE_TOKEN: str = _home.token()
 EMERGE_SECRETS: list[str] = [EMERGE_TOKEN] if EMERGE_TOKEN else []
+
+EMERGE_DATABASE_URL: str = environment.text("EMERGE_DATABASE_URL")
+EMERGE_REDIS_URL: str = environment.text("EMERGE_REDIS_URL")
+
+EMERGE_KEEP_RUNS: int = environment.count("EMERGE_KEEP_RUNS", 1_000_000)
+EMERGE_KEEP_EVENTS: int = environment.count("EMERGE_KEEP_EVENTS", 2_000_000)
+EMERGE_KEEP_UPLOAD_BYTES: int = environment.byte_count("EMERGE_KEEP_UPLOAD_BYTES", 10 * 2**30)
+EMERGE_KEEP_RUNS_DAYS: int | None = environment.optional_count("EMERGE_KEEP_RUNS_DAYS")
+EMERGE_KEEP_EVENTS_DAYS: int | None = environment.optional_count("EMERGE_KEEP_EVENTS_DAYS")
+EMERGE_KEEP_UPLOADS_DAYS: int | None = environment.optional_count("EMERGE_KEEP_UPLOADS_DAYS")
+EMERGE_KEEP_BACKUPS: int = environment.count("EMERGE_KEEP_BACKUPS", 5)
 
 EMERGE_SESSION_ID: str = environment.text("EMERGE_SESSION_ID", "default")
 EMERGE_PYTHON: str = environment.program("EMERGE_PYTHON")
@@ -112,31 +124,12 @@ SERVESTATIC_ALLOW_ALL_ORIGINS = False
 # File names carry no hash, so a browser has to ask again to notice an upgrade.
 SERVESTATIC_MAX_AGE = 0
 
-DATABASES = {
-    "default": {
-        "ENGINE": "django.db.backends.sqlite3",
-        "NAME": _home.database,
-        "OPTIONS": {
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; "
-            # So that a forgotten message does not stay in the file.
-            "PRAGMA secure_delete=ON",
-            "transaction_mode": "IMMEDIATE",
-            "timeout": 20,
-        },
-    }
-}
+DATABASES = {"default": databases.chosen(EMERGE_DATABASE_URL, _home)}
+DATABASE_ROUTERS = ["emerge_site.databases.Vendors"]
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 USE_I18N = False
 USE_TZ = True
 TIME_ZONE = "UTC"
 
-LOGGING = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "formatters": {"line": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "line"}},
-    "root": {"handlers": ["stderr"], "level": "WARNING"},
-    # A 4xx reply already tells its caller what was wrong.
-    "loggers": {"django": {"handlers": [], "level": "ERROR"}},
-}
+LOGGING = logs.configuration(_home)

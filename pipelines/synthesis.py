@@ -127,12 +127,11 @@ def waiting(connector: str) -> list[Request]:
 
 def waiting_reasons(signatures: Collection[str]) -> dict[str, str]:
     found = unfinished().filter(key__in=signatures)
-    return dict(found.values_list("key", "payload__reason"))
+    return {key: payload["reason"] for key, payload in found.values_list("key", "payload")}
 
 
 def waiting_reason(intent: Intent) -> str:
-    found = unfinished().filter(key=intent.signature)
-    return next(iter(found.values_list("payload__reason", flat=True)), "")
+    return waiting_reasons([intent.signature]).get(intent.signature, "")
 
 
 def profiles_seen(intent: Intent) -> set[str]:

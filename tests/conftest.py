@@ -7,6 +7,7 @@ from contextlib import ExitStack
 import hypothesis
 import pytest
 
+from tests import services
 from tests.agent import Agent
 from tests.daemon import Daemon
 from tests.runner import DirectRunner, Runner
@@ -34,6 +35,22 @@ def give_up(reason):
 
 
 @pytest.fixture(scope="session")
+def postgresql():
+    """A server for each test process. `new_database()` gives the URL of an empty database."""
+    if not services.postgresql_programs():
+        give_up("This test needs PostgreSQL's initdb, which is not installed.")
+    with services.PostgreSQL() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def redis():
+    require("redis-server")
+    with services.Redis() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
 def daemon(tmp_path_factory):
     """One daemon for each test process. Use connector names and project folders of your own."""
     with Daemon(tmp_path_factory.mktemp("shared-daemon")) as shared:
@@ -47,7 +64,7 @@ def new_daemon(tmp_path_factory):
 
         def make(**env):
             private = Daemon(tmp_path_factory.mktemp("daemon"), **env)
-            cleanup.callback(private.stop)
+            cleanup.callback(private.discard)
             return private
 
         yield make

@@ -5,33 +5,29 @@ import functools
 import os
 import re
 import shutil
+import sqlite3
 import subprocess
 import sys
 import sysconfig
 import tempfile
-import time
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import httpx2
+import psycopg
+
+from tests import services
+from tests.waiting import PATIENCE_S, wait_until
 
 REPOSITORY = Path(__file__).parent.parent
 EMERGE = Path(sysconfig.get_path("scripts")) / "emerge"
-PATIENCE_S = 60
-
-
-def wait_until(predicate, *, timeout=PATIENCE_S):
-    """Poll until the predicate gives something true, and return that."""
-    deadline = time.monotonic() + timeout
-    while not (result := predicate()):
-        assert time.monotonic() < deadline, f"{predicate} was still {result!r} after {timeout} s"
-        time.sleep(0.02)
-    return result
 
 
 class Daemon:
     """`Daemon(folder, EMERGE_EXEC_TIMEOUT_S=1).start()`, or the same as a context manager.
 
-    Each start picks a new port, so read `url` and `http` again after a restart.
+    Each start picks a new port, so read `url` and `http` again after a restart. Where the suite
+    runs on PostgreSQL it has a database there, and Redis, unless `env` names a database.
     """
 
     def __init__(self, folder, **env):
@@ -50,6 +46,10 @@ class Daemon:
             and name not in {"TZ", "PYTHONDONTWRITEBYTECODE"}
         }
         scratch = {"HOME": self.user_home, "EMERGE_HOME": self.home, "EMERGE_PORT": 0}
+        self._own_database = services.SUITES_POSTGRESQL and "EMERGE_DATABASE_URL" not in env
+        if self._own_database:
+            scratch["EMERGE_DATABASE_URL"] = services.new_database(migrated_postgresql(), copy=True)
+            scratch["EMERGE_REDIS_URL"] = services.SUITES_REDIS
         self.env = inherited | {"SHELL": "/bin/bash"} | _as_text(scratch | env)
         self.process = None
         self.http = None
@@ -74,11 +74,43 @@ class Daemon:
         """What the daemon has printed since its last start, on either stream."""
         return self._log.read_text()
 
+    @property
+    def database_url(self):
+        return self.env.get("EMERGE_DATABASE_URL", "")
+
+    def sql(self, statement, *values):
+        """Run one statement on its database, with `?` for each value, and return the rows."""
+        if self.database_url:
+            with psycopg.connect(self.database_url, cursor_factory=psycopg.ClientCursor) as other:
+                found = other.execute(statement.replace("%", "%%").replace("?", "%s"), values)
+                return found.fetchall() if found.description else []
+        with closing(sqlite3.connect(self.home / "emerge.sqlite3", timeout=30)) as ours, ours:
+            return ours.execute(statement, values).fetchall()
+
+    @contextmanager
+    def no_writing(self):
+        """Hold the database's one turn to write."""
+        if self.database_url:
+            with psycopg.connect(self.database_url) as other:
+                other.execute("SELECT pg_advisory_xact_lock(%s)", [int.from_bytes(b"emerge:w")])
+                yield
+        else:
+            with closing(sqlite3.connect(self.home / "emerge.sqlite3", timeout=30)) as ours:
+                ours.execute("BEGIN IMMEDIATE")
+                yield
+
+    def stored(self):
+        """Every byte of its database's files, or every row in PostgreSQL."""
+        if not self.database_url:
+            return b"".join(path.read_bytes() for path in self.home.glob("emerge.sqlite3*"))
+        dump = [services.postgresql_programs() / "pg_dump", "--data-only", self.database_url]
+        return subprocess.run(dump, check=True, capture_output=True).stdout
+
     def start(self, *, command=(EMERGE, "serve", "--port", "0"), fresh=False, **env):
         """Start and wait until it serves. `fresh` leaves a new home to the daemon to make."""
         assert self.process is None or self.process.poll() is not None, "It is already running."
         self.env |= _as_text(env)
-        if not fresh and not (self.home / "emerge.sqlite3").exists():
+        if not (fresh or self.database_url or (self.home / "emerge.sqlite3").exists()):
             self.home.mkdir(exist_ok=True)
             shutil.copy(_migrated_database(), self.home)
         with self._log.open("wb") as log:
@@ -116,6 +148,11 @@ class Daemon:
         finally:
             self.kill()
 
+    def discard(self):
+        self.stop()
+        if self._own_database:
+            services.drop_database(self.database_url)
+
     def kill(self):
         """Send SIGKILL, and wait."""
         self.process.kill()
@@ -152,9 +189,19 @@ def _as_text(env):
 
 @functools.cache
 def _migrated_database():
+    return _migrated("").home / "emerge.sqlite3"
+
+
+@functools.cache
+def migrated_postgresql(server=None):
+    """The URL of a database to copy."""
+    return _migrated(services.new_database(server or services.SUITES_POSTGRESQL)).database_url
+
+
+def _migrated(database_url):
     folder = tempfile.mkdtemp(prefix="emerge-migrated-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    template = Daemon(folder)
+    template = Daemon(folder, EMERGE_DATABASE_URL=database_url)
     migration = template.manage("migrate", "--skip-checks")
     assert migration.returncode == 0, migration.stderr
-    return template.home / "emerge.sqlite3"
+    return template

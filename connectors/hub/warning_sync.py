@@ -169,7 +169,8 @@ def _troubles(connector: str) -> dict[tuple[str, str], str]:
         signature, reason = version.intent.signature, version.suspended_reason.partition(":")[0]
         if not reason and version.state == VersionState.REJECTED:
             told = Event.objects.notable().filter(kind="version_rolled_back", subject=signature)
-            reason = _ROLLED_BACK if told.filter(data__version=str(version)).exists() else ""
+            rolled_back = [event.data.get("version") for event in told]
+            reason = _ROLLED_BACK if str(version) in rolled_back else ""
         elif not reason and version.intent.stage != Stage.CANARY:
             # The agent's own code can cost an intent its stage too.
             reason, runs = (

@@ -131,8 +131,8 @@ def _stand_alone(pattern: Pattern, event: OperatorEvent, finding: Finding) -> No
     if whole and whole.detector == Detector.SEQUENCE and not _sequence_with(event, finding):
         pattern.part_of = None
         pattern.save(update_fields=["part_of"])
-        told = Event.objects.filter(subject=pattern.name[:200], data__pattern_id=pattern.pk)
-        if not told.exists():
+        told = Event.objects.filter(subject=pattern.name[:200])
+        if not any(event.data.get("pattern_id") == pattern.pk for event in told):
             _announce_found(pattern)
 
 

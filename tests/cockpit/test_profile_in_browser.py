@@ -1,8 +1,6 @@
 """The Profile screen, used from an empty one onwards."""
 
 import re
-import sqlite3
-from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect
@@ -36,8 +34,8 @@ def person(owner):
 
 
 def in_database(person, script):
-    with closing(sqlite3.connect(person.daemon.home / "emerge.sqlite3", timeout=30)) as database:
-        database.executescript(script)
+    for statement in filter(str.strip, script.split(";")):
+        person.daemon.sql(statement)
 
 
 def row(page, text):
@@ -57,8 +55,7 @@ def test_logs_are_read_and_mined_by_an_approved_plan_and_then_forgotten(page, pe
     log.write_text(f'{{"type": "user", "half\n{log.read_text()}')
 
     # While the database is locked, the reading cannot finish.
-    with closing(sqlite3.connect(person.daemon.home / "emerge.sqlite3", timeout=30)) as database:
-        database.execute("BEGIN IMMEDIATE")
+    with person.daemon.no_writing():
         press(page, "Read the logs")
         expect(page.locator("#reading")).to_contain_text("0 of 3 logs")
     expect(page.locator("#toasts")).to_contain_text("Read 3 logs, and found 5 new messages.")

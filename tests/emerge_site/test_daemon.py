@@ -63,7 +63,7 @@ def test_a_busy_port_is_named(daemon, new_daemon):
 
 
 def test_a_damaged_database_is_named_and_left_as_it_is(new_daemon):
-    daemon = new_daemon()
+    daemon = new_daemon(EMERGE_DATABASE_URL="")
     daemon.home.mkdir()
     (daemon.home / "emerge.sqlite3").write_text("not a database" * 100)
 

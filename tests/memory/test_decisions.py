@@ -1,8 +1,6 @@
 """A person's say over single rules, and that it holds."""
 
 import json
-import sqlite3
-from contextlib import closing
 
 from tests.memory.person import BUTTONS, HISTORY, MOCKS, PLAIN, TESTS, habit
 from tests.plugin.session import Session
@@ -11,8 +9,7 @@ REAL = MOCKS | {"text": "Tests get a real database.", "implication": "Start one 
 
 
 def audit(person):
-    with closing(sqlite3.connect(person.daemon.home / "emerge.sqlite3")) as database:
-        return database.execute("SELECT kind, subject, actor, data FROM journal_event").fetchall()
+    return person.daemon.sql("SELECT kind, subject, actor, data FROM journal_event")
 
 
 def profile(person, *words):
@@ -135,11 +132,10 @@ def test_each_change_is_an_event_that_holds_none_of_the_persons_words(person):
 def test_an_altered_generation_is_not_served_until_it_is_rolled_back(person):
     person.has_said().mine()
     person.decides("reject", BUTTONS)
-    with closing(sqlite3.connect(person.daemon.home / "emerge.sqlite3")) as database, database:
-        database.execute(
-            "UPDATE memory_generation SET content = replace(content, 'Never mock', 'Always mock') "
-            "WHERE id = (SELECT current_id FROM memory_profile)"
-        )
+    person.daemon.sql(
+        "UPDATE memory_generation SET content = replace(content, 'Never mock', 'Always mock') "
+        "WHERE id = (SELECT current_id FROM memory_profile)"
+    )
 
     assert "does not match its hash" in person.agent.fails("load_emulo_profile")["error"]
     assert "rules" not in person.agent.call("icc_find", query="mock the database")
@@ -180,8 +176,7 @@ def test_a_forgotten_message_is_gone_with_what_rested_on_it_and_stays_gone(perso
     said = profile(person, "forget", "--session", "s-may")
 
     assert "Forgot 3 messages and 3 quotes" in said
-    for stored in person.daemon.home.glob("emerge.sqlite3*"):
-        assert b"Zaphod" not in stored.read_bytes()
+    assert b"Zaphod" not in person.daemon.stored()
     assert odd["text"] not in [rule["text"] for rule in person.rules()]
     assert person.rule(TESTS)["status"] == "retired"
     assert f"{PLAIN['text']} (weak evidence: no quote; approved)" in person.loaded("write")
@@ -204,8 +199,7 @@ def test_forgetting_everything_keeps_only_the_noes(person):
 
     profile(person, "forget", "--all", "--yes")
 
-    for stored in person.daemon.home.glob("emerge.sqlite3*"):
-        assert TESTS["text"].encode() not in stored.read_bytes()
+    assert TESTS["text"].encode() not in person.daemon.stored()
     status = person.get()
     assert (status["messages"], status["generations"], status["generation"]) == (0, 0, "")
     assert [(rule["text"], rule["quotes"]) for rule in person.rules()] == [(MOCKS["text"], [])]

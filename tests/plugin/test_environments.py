@@ -49,7 +49,7 @@ def test_a_secret_of_the_session_or_of_a_spans_arguments_is_never_stored(daemon,
     session.bash(f"echo refused {variable} with {argument}; exit 3")
 
     assert "refused [REDACTED:secret] with [REDACTED:secret]" in session.prompt("Next")
-    stored = b"".join(path.read_bytes() for path in daemon.home.glob("emerge.sqlite3*"))
+    stored = daemon.stored()
     assert variable.encode() not in stored and argument.encode() not in stored
 
 

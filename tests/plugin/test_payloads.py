@@ -2,8 +2,6 @@
 
 import json
 import os
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -106,8 +104,7 @@ def test_the_hook_tool_is_not_offered_to_a_model(agent):
 
 def test_a_broken_database_does_not_stop_a_prompt(start_daemon):
     daemon = start_daemon()
-    with closing(sqlite3.connect(daemon.home / "emerge.sqlite3")) as database:
-        database.execute("DROP TABLE plugin_conversation")
+    daemon.sql("DROP TABLE plugin_conversation")
 
     assert Session(daemon, daemon.project).hook("UserPromptSubmit", prompt="Go on.") == {}
     assert "A hook failed, and was ignored" in daemon.output

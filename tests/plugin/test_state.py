@@ -173,4 +173,4 @@ def test_no_secret_is_kept_of_a_tool_call_or_a_task(start_daemon):
         assert "Rotate [REDACTED" in session.state()["deltas"][0]["message"]
     daemon.stop()
 
-    assert not [p for p in daemon.home.glob("emerge.sqlite3*") if secret.encode() in p.read_bytes()]
+    assert secret.encode() not in daemon.stored()

@@ -34,7 +34,7 @@ def test_a_code_lets_in_only_one_of_many_that_race_for_it(daemon):
 
     assert sorted(reply.status_code for reply in replies) == [200] + [409] * 5
     assert state_of(daemon, invitation) == "enrolled"
-    stored = b"".join(file.read_bytes() for file in daemon.home.glob("emerge.sqlite3*"))
+    stored = daemon.stored()
     assert invitation["code"].encode() not in stored
 
 

@@ -1,8 +1,5 @@
 """What a new kernel gets back, and what is never stored."""
 
-import sqlite3
-from contextlib import closing
-
 import pytest
 
 from tests.agent import Agent
@@ -121,7 +118,6 @@ def test_secrets_are_never_stored(start_daemon):
 
     assert reply["lost"] == ["given", "headers", "pair", "password"]
     assert reply["result"] == len(secrets[3])
-    with closing(sqlite3.connect(daemon.home / "emerge.sqlite3")) as database:
-        stored = "\n".join(database.iterdump()) + daemon.output
+    stored = daemon.stored().decode(errors="replace") + daemon.output
     assert "plain" in stored
     assert [secret for secret in secrets if secret in stored] == []

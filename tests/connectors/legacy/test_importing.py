@@ -261,7 +261,7 @@ def test_damage_is_named_and_the_rest_comes_in_without_its_secrets(old, shop, he
     assert (report["runs"]["added"], shop.agent.intent(shop.sales)["attempts"]) == (1, 0)
     page = shop.daemon.http.get(f"/intents/{shop.sales}").text
     assert "REDACTED" in page
-    stored = b"".join(path.read_bytes() for path in shop.daemon.home.glob("emerge.sqlite3*"))
+    stored = shop.daemon.stored()
     assert token.encode() not in stored
 
 

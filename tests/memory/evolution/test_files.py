@@ -5,8 +5,6 @@ import hashlib
 import json
 import re
 import shutil
-import sqlite3
-from contextlib import closing
 
 import yaml
 from hypothesis import given
@@ -159,10 +157,7 @@ def test_a_cleaned_folder_deletes_no_note_and_a_persons_files_are_left_alone(
 def test_feedback_expires_unless_a_later_archive_says_it_again(project):
     project.take(blockers=["Staging is frozen"])
     file = project.file_of("Staging is frozen")
-    with closing(sqlite3.connect(project.daemon.home / "emerge.sqlite3")) as database, database:
-        database.execute(
-            "UPDATE memory_note SET expires = '2020-01-01' WHERE name = ?", [file.stem]
-        )
+    project.daemon.sql("UPDATE memory_note SET expires = '2020-01-01' WHERE name = ?", file.stem)
 
     project.write()
 

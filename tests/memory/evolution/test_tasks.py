@@ -2,9 +2,7 @@
 
 import json
 import signal
-import sqlite3
 import subprocess
-from contextlib import closing
 
 import pytest
 
@@ -177,11 +175,10 @@ def test_a_task_that_was_running_at_a_crash_is_done_at_the_next_start(start_daem
     next(project.archives.glob("RC-*")).write_text(
         '{"archive_id": "a", "state": {"done": ["Ran"]}}'
     )
-    with closing(sqlite3.connect(daemon.home / "emerge.sqlite3")) as database, database:
-        database.execute(
-            "UPDATE journal_job SET state = 'running', attempts = 1, due = '2999-01-01' "
-            "WHERE kind = 'evolve'"
-        )
+    daemon.sql(
+        "UPDATE journal_job SET state = 'running', attempts = 1, due = '2999-01-01' "
+        "WHERE kind = 'evolve'"
+    )
 
     daemon.start()
 

@@ -1,16 +1,13 @@
 """`emerge profile verify` finds what no longer stands."""
 
 import json
-import sqlite3
-from contextlib import closing
 
 from tests.memory.person import BUTTONS, MOCKS, PLAIN, TESTS
 
 
 def test_each_kind_of_damage_is_a_fault_and_a_message_held_elsewhere_is_none(person):
     def alter(statement, *values):
-        with closing(sqlite3.connect(person.daemon.home / "emerge.sqlite3")) as database, database:
-            database.execute(statement, values)
+        person.daemon.sql(statement, *values)
 
     def faults():
         return {(fault["check"], fault["subject"]) for fault in person.get("/verify")["faults"]}

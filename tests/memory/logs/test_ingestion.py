@@ -1,10 +1,8 @@
 """Ingestion, on a real daemon."""
 
 import os
-import sqlite3
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import pytest
 
@@ -33,14 +31,9 @@ def ingest(daemon, logs, **more):
     return reply.json()
 
 
-def sql(daemon, statement, *values):
-    with closing(sqlite3.connect(daemon.home / "emerge.sqlite3")) as database, database:
-        return database.execute(statement, values).fetchall()
-
-
 def held(daemon, session, column="text"):
     query = f"SELECT {column} FROM memory_message WHERE session = ? ORDER BY id"
-    return [value for (value,) in sql(daemon, query, session)]
+    return [value for (value,) in daemon.sql(query, session)]
 
 
 def test_the_command_stores_what_the_listing_shows_and_reads_it_only_once(reader, logs):
@@ -54,7 +47,7 @@ def test_the_command_stores_what_the_listing_shows_and_reads_it_only_once(reader
 
     assert (second["new_messages"], second["logs_read"], second["logs_unchanged"]) == (0, 0, 16)
     listed = [marks.mark_of(*message.values()) for message in logs.json("messages", **ask)]
-    assert set(listed) <= {mark for (mark,) in sql(reader, "SELECT mark FROM memory_message")}
+    assert set(listed) <= {mark for (mark,) in reader.sql("SELECT mark FROM memory_message")}
     status = logs.json("status", **ask)
     assert {"host": "opencode", "messages": 4, "sessions": 3} in status["held"]
     assert (status["running"], status["last"] | {"ok": True}) == (False, second)
@@ -120,8 +113,8 @@ def test_what_was_forgotten_stays_out_until_everything_is_read_again(reader, log
     logs.claude(session, by_key)
     ingest(reader, logs)
     for name in (*held(reader, session, "key"), marks.mark_of("claude", session, DAY, "by mark")):
-        sql(reader, "INSERT INTO memory_forgotten (name) VALUES (?)", name)
-    sql(reader, "DELETE FROM memory_message WHERE session = ?", session)
+        reader.sql("INSERT INTO memory_forgotten (name) VALUES (?)", name)
+    reader.sql("DELETE FROM memory_message WHERE session = ?", session)
     logs.claude(session, by_mark)
     logs.claude(f"fork-{session}", by_key, by_mark, user("own"))
 

@@ -1,6 +1,3 @@
-import sqlite3
-from contextlib import closing
-
 from tests.agent import Agent
 from tests.daemon import wait_until
 from tests.memory.suggestions.past import ARCHIVE, Past, args_for
@@ -13,9 +10,8 @@ def end_a_session(past):
         pass
 
     def states():
-        with closing(sqlite3.connect(past.daemon.home / "emerge.sqlite3")) as database:
-            rows = database.execute("SELECT state FROM journal_job WHERE kind = 'discovery'")
-            return [state for (state,) in rows]
+        rows = past.daemon.sql("SELECT state FROM journal_job WHERE kind = 'discovery'")
+        return [state for (state,) in rows]
 
     wait_until(lambda: set(states()) <= {"done"})
     return states()

@@ -68,7 +68,7 @@ def test_a_profile_travels_unread_and_is_recovered_with_the_passphrase(start_dae
         objects = remote.every_object()
         assert b"age-encryption.org" in objects
         assert not [text for text in (*secrets, *words, *names) if text.encode() in objects]
-        kept = b"".join(path.read_bytes() for path in desk.daemon.home.glob("emerge.sqlite3*"))
+        kept = desk.daemon.stored()
         assert not [text for text in secrets if text.encode() in kept + desk.daemon.output.encode()]
 
         assert json.loads(laptop.cli("leave", "--json").stdout)["ok"]

@@ -124,7 +124,7 @@ def test_what_arrives_reaches_installed_files_and_the_databases_log(pair, shared
     file = Path(laptop.post("/install", target="agents", folder=str(tmp_path))["path"])
 
     def stored():
-        return b"".join(path.read_bytes() for path in laptop.daemon.home.glob("emerge.sqlite3*"))
+        return laptop.daemon.stored()
 
     desk.decides("reject", wrong)
     agree(*pair)

@@ -1,0 +1,1 @@
+"""Looking after what is stored: opening it, backups and retention."""

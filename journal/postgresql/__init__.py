@@ -1,0 +1,1 @@
+"""The Django backend for `EMERGE_DATABASE_URL`."""
