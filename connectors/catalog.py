@@ -6,6 +6,7 @@ from typing import Any
 from django.db.models import Prefetch, QuerySet
 from pydantic import BaseModel
 
+from journal import cluster
 from pipelines import edits, synthesis
 from pipelines.definitions import definition_of
 from pipelines.models import Run, RunOutcome, Version
@@ -85,7 +86,7 @@ def policy_report(
     *, connector: str = "", offset: int = 0, limit: int | None = None
 ) -> PolicyReport:
     """A page of intents, most recently used first, with the counts of all that match."""
-    problems = [*filter(None, [settings_file.take_up()]), *edits.take_up_all()]
+    problems = [*filter(None, [cluster.trouble(), settings_file.take_up()]), *edits.take_up_all()]
     limits = thresholds.current()
     intents = Intent.objects.filter(connector=connector) if connector else Intent.objects.all()
     counted = intents.stage_counts()

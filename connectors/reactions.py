@@ -1,20 +1,21 @@
 """Asking the operator and running a triggered pipeline, off the thread that took the event."""
 
-import contextlib
 import json
 import logging
 import threading
 from collections import deque
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import partial
 
-from django.db import DatabaseError, connection, transaction
+from django.db import connection, transaction
 from django.dispatch import receiver
 from django.utils import timezone
 
-from journal import events
+from journal import cluster, events
 from journal.errors import ConflictError, EmergeError
-from journal.signals import daemon_starting
+from journal.persisting import until_stored
+from journal.signals import daemon_gone, daemon_starting
 from pipelines import plans, recording, running
 from pipelines.models import Version
 from pipelines.results import PipelineResult
@@ -69,6 +70,7 @@ def too_late(event: OperatorEvent) -> str:
 @transaction.atomic
 def settle(reaction: Reaction, state: ReactionState, detail: str = "") -> None:
     reaction.state, reaction.detail = state, recording.kept(detail)[:_LONGEST_DETAIL]
+    reaction.daemon = cluster.ID
     reaction.save()
     if state in _TROUBLE:
         events.record(
@@ -170,8 +172,8 @@ def _work(lane: _Lane) -> None:
             _carry_out(task)
         except Exception:
             logger.exception("%s could not be triggered", task.reaction.intent_signature)
-            with contextlib.suppress(DatabaseError):
-                settle(task.reaction, ReactionState.UNKNOWN, "Emerge failed. See its output.")
+            failed = "Emerge failed. See its output."
+            until_stored(partial(settle, task.reaction, ReactionState.UNKNOWN, failed))
     connection.close()
 
 
@@ -229,7 +231,7 @@ def _ending(result: PipelineResult) -> tuple[ReactionState, str]:
     return ReactionState.UNKNOWN if lost else ReactionState.FAILED, result.error
 
 
-@receiver(daemon_starting)
+@receiver([daemon_starting, daemon_gone])
 def _give_up_unfinished(**kwargs: object) -> None:
     """None is taken up again: the operator has moved on, and a write may have been made."""
     for state, now, detail in (
@@ -237,6 +239,6 @@ def _give_up_unfinished(**kwargs: object) -> None:
         (ReactionState.WAITING, ReactionState.SKIPPED, "Emerge stopped before it ran."),
         (ReactionState.RUNNING, ReactionState.UNKNOWN, "Emerge stopped while it ran."),
     ):
-        Reaction.objects.filter(state=state).update(
+        cluster.orphaned(Reaction.objects.filter(state=state)).update(
             state=now, detail=detail, settled_at=timezone.now()
         )

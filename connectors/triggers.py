@@ -11,9 +11,12 @@ from django.db import transaction
 from django.db.models.signals import post_delete, post_save
 from django.dispatch import receiver
 
-# `decisions` is imported for its receiver.
 from connectors import decisions, reactions  # noqa: F401
+
+# `decisions` is imported for its receiver.
+from journal import cluster
 from journal.errors import ConflictError, EmergeError
+from journal.signals import catching_up
 from pipelines import edits, plans, versions
 from pipelines.definitions import trigger_of
 from pipelines.models import Version
@@ -64,10 +67,12 @@ def armed() -> dict[tuple[str, str], list[Armed]]:
 
 @receiver([post_save, post_delete], sender=Version)
 def _note_change(**kwargs: object) -> None:
-    transaction.on_commit(_forget)
+    transaction.on_commit(_forget.everywhere)
 
 
-def _forget() -> None:
+@receiver(catching_up)
+@cluster.shared
+def _forget(**kwargs: object) -> None:
     global _armed
     with _lock:
         _armed = None

@@ -9,19 +9,19 @@ from pathlib import Path
 from typing import Any
 
 from django.conf import settings
-from django.db import connection
+from django.db import connection, transaction
 from django.dispatch import receiver
 from pydantic import ValidationError
 
 from connectors import folders
 from connectors.legacy import first_start
-from journal import events
+from journal import cluster, events
 from journal.errors import InvalidInputError
-from journal.signals import daemon_starting, daemon_stopping
+from journal.signals import daemon_starting, daemon_stopping, lead_changed
 from pipelines.yaml_text import line_of_no_break_space, parse_yaml
 from policy.models import Setting
 from policy.signatures import CONNECTOR
-from runners import links
+from runners import links, relays
 from runners.models import Runner
 from runners.operators import local, profiles
 from runners.operators.profiles import WatcherProfile
@@ -79,17 +79,26 @@ def _take_up(names: set[str]) -> None:
         if before == _in_force:
             return
         _put_in_force()
-        saved = {name: profile.model_dump() for name, profile in _in_force.items()}
-        Setting.objects.update_or_create(key=_SAVED, defaults={"value": saved})
-        for name in changed:
-            if before.get(name) != _in_force.get(name):
-                kind = "changed" if name in _in_force else "removed"
-                events.record(f"watcher_profile_{kind}", subject=name, actor="file")
+        _save(changed)
         commands: dict[str, dict[str, Any]] = {}
         for runner in Runner.objects.in_service():
             if runner.profile not in commands:
                 commands[runner.profile] = _command_for(runner.profile)
-            links.of(runner).tell(commands[runner.profile])
+            # Each daemon sees the files change, and tells the runners that are connected to it.
+            if relays.holds(link := links.of(runner)):
+                link.tell(commands[runner.profile])
+
+
+@transaction.atomic
+def _save(changed: list[str]) -> None:
+    saved, _ = Setting.objects.get_or_create(key=_SAVED, defaults={"value": {}})
+    for name in changed:
+        now = _in_force[name].model_dump(mode="json") if name in _in_force else None
+        if saved.value.pop(name, None) != now:
+            kind = "changed" if now else "removed"
+            events.record(f"watcher_profile_{kind}", subject=name, actor="file")
+        saved.value |= {name: now} if now else {}
+    saved.save()
 
 
 def _has_changed(connector: str) -> bool:
@@ -190,8 +199,15 @@ def _start(**kwargs: object) -> None:
                 _in_force[name] = WatcherProfile.model_validate(document)
         take_up_all()
         _put_in_force()
-    local.start()
     threading.Thread(target=_keep_looking, name="watcher-profiles", daemon=True).start()
+
+
+@receiver(lead_changed)
+def _follow_as_the_lead(**kwargs: object) -> None:
+    with _lock:
+        local.stop()
+        if cluster.leads():
+            local.start()
 
 
 @receiver(daemon_stopping)

@@ -50,6 +50,10 @@ def byte_count(name: str, default: int) -> int:
     return _integer(name, default, range(1, 2**63), "a whole number of bytes, 1 or more")
 
 
+def optional_byte_count(name: str) -> int:
+    return byte_count(name, 1) if text(name) else 0
+
+
 def count(name: str, default: int) -> int:
     return _integer(name, default, range(1, 2**31), "a whole number, 1 or more")
 

@@ -3,7 +3,7 @@
 import json
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -39,7 +39,7 @@ class Home:
         self.connectors = path / "connectors"
         self.start_failure = path / "start-failure.txt"
         self._token = path / "token"
-        self._lock = path / "daemon.lock"
+        self._pointer = path / "shared-home"
         self._address = path / "daemon.json"
 
     @classmethod
@@ -76,26 +76,46 @@ class Home:
                 "Delete it, and `emerge serve` makes another."
             ) from None
 
+    def shared(self) -> "Home":
+        """The home whose files its daemon uses: that of its PostgreSQL database, or itself."""
+        if environment.text("EMERGE_DATABASE_URL") and self._pointer.is_file():
+            return Home(Path(self._pointer.read_text(encoding="utf-8")))
+        return self
+
+    def share(self, other: "Home") -> None:
+        """Use that home's files. The commands and the plugin find its token here too."""
+        if other.path.samefile(self.path):
+            self._pointer.unlink(missing_ok=True)
+        else:
+            other.prepare()
+            self._pointer.write_text(str(other.path), encoding="utf-8")
+            self._token.write_text(other.token(), encoding="ascii")
+
     @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Be the one daemon of this home. The system frees the lock however the process ends."""
+    def locked(self, *, seats: int = 1) -> Iterator[int]:
+        """Take the first free seat of this home. The system frees it however the process ends."""
         from filelock import FileLock, Timeout
 
-        try:
-            held = FileLock(self._lock).acquire(timeout=_LOOK_S)
-        except Timeout:
-            address = self.address()
-            where = f" at {address.url} (pid {address.pid})" if address else ""
-            raise ConflictError(
-                f"Emerge is already running on {self.path}{where}. "
-                "Run `emerge stop`, or set EMERGE_HOME to another folder."
-            ) from None
-        with held:
-            self._address.unlink(missing_ok=True)
+        for seat in range(1, seats + 1):
+            name = "daemon" if seat == 1 else f"daemon-{seat}"
             try:
-                yield
-            finally:
+                held = FileLock(self.path / f"{name}.lock").acquire(timeout=_LOOK_S)
+            except Timeout:
+                continue
+            self._address = self.path / f"{name}.json"
+            with held:
                 self._address.unlink(missing_ok=True)
+                try:
+                    yield seat
+                finally:
+                    self._address.unlink(missing_ok=True)
+            return
+        address = self.address()
+        where = f" at {address.url} (pid {address.pid})" if address else ""
+        raise ConflictError(
+            f"Emerge is already running on {self.path}{where}. "
+            "Run `emerge stop`, or set EMERGE_HOME to another folder."
+        )
 
     def publish(self, address: Address) -> None:
         draft = self._address.with_suffix(".draft")
@@ -104,23 +124,29 @@ class Home:
         draft.replace(self._address)
 
     def address(self) -> Address | None:
-        """Where the last daemon said that it listens. It may have died since."""
-        try:
-            note = json.loads(self._address.read_bytes())
-            return Address(str(note["host"]), int(note["port"]), int(note["pid"]), note["instance"])
-        except (OSError, ValueError, KeyError, TypeError):
-            return None
+        return next(iter(self.addresses().values()), None)
+
+    def addresses(self) -> dict[Path, Address]:
+        """Where each seat's last daemon said that it listens, by its lock. It may have died."""
+        found = {}
+        for path in sorted(self.path.glob("daemon*.json"), key=lambda path: path.stem):
+            with suppress(OSError, ValueError, KeyError, TypeError):
+                note = json.loads(path.read_bytes())
+                found[path.with_suffix(".lock")] = Address(
+                    str(note["host"]), int(note["port"]), int(note["pid"]), note["instance"]
+                )
+        return found
 
     def daemon_process(self) -> "psutil.Process | None":
-        """The daemon, healthy or not. Pids are reused, so the process must have our lock open."""
+        return next(self.daemon_processes(), None)
+
+    def daemon_processes(self) -> Iterator["psutil.Process"]:
+        """Healthy or not. Pids are reused, so a process must have its seat's lock open."""
         # Slow to import, and most commands have no use for it.
         import psutil
 
-        if (address := self.address()) is None:
-            return None
-        try:
-            process = psutil.Process(address.pid)
-            open_files = {Path(file.path) for file in process.open_files()}
-        except (psutil.Error, ValueError):
-            return None
-        return process if self._lock.resolve() in open_files else None
+        for lock, address in self.addresses().items():
+            with suppress(psutil.Error, ValueError):
+                process = psutil.Process(address.pid)
+                if lock.resolve() in {Path(file.path) for file in process.open_files()}:
+                    yield process

@@ -13,7 +13,9 @@ from emerge_site import databases, environment
 from emerge_site.home import Home
 from emerge_site.monitoring import logs
 
-_home = Home.from_environment()
+EMERGE_DATABASE_URL: str = environment.text("EMERGE_DATABASE_URL")
+EMERGE_REDIS_URL: str = environment.text("EMERGE_REDIS_URL")
+_home = Home.from_environment().shared()
 
 EMERGE_HOME: Path = _home.path
 EMERGE_CONNECTOR_ROOT: Path = environment.path("EMERGE_CONNECTOR_ROOT", _home.connectors)
@@ -33,9 +35,6 @@ EMERGE_WATCHER_STALE_S: float = environment.seconds("EMERGE_WATCHER_STALE_S", 60
 EMERGE_TOKEN: str = _home.token()
 EMERGE_SECRETS: list[str] = [EMERGE_TOKEN] if EMERGE_TOKEN else []
 
-EMERGE_DATABASE_URL: str = environment.text("EMERGE_DATABASE_URL")
-EMERGE_REDIS_URL: str = environment.text("EMERGE_REDIS_URL")
-
 EMERGE_KEEP_RUNS: int = environment.count("EMERGE_KEEP_RUNS", 1_000_000)
 EMERGE_KEEP_EVENTS: int = environment.count("EMERGE_KEEP_EVENTS", 2_000_000)
 EMERGE_KEEP_UPLOAD_BYTES: int = environment.byte_count("EMERGE_KEEP_UPLOAD_BYTES", 10 * 2**30)
@@ -53,6 +52,9 @@ EMERGE_EXEC_TIMEOUT_S: float = environment.seconds("EMERGE_EXEC_TIMEOUT_S", 600)
 EMERGE_EXEC_STDOUT_BYTES: int = environment.byte_count("EMERGE_EXEC_STDOUT_BYTES", 256 * 2**10)
 EMERGE_EXEC_STDERR_BYTES: int = environment.byte_count("EMERGE_EXEC_STDERR_BYTES", 64 * 2**10)
 EMERGE_SESSION_IDLE_TTL_S: float = environment.seconds("EMERGE_SESSION_IDLE_TTL_S", 3600)
+EMERGE_MAX_KERNELS: int = environment.count("EMERGE_MAX_KERNELS", 100)
+# 0 stands for half of the machine's.
+EMERGE_KERNEL_MEMORY_BYTES: int = environment.optional_byte_count("EMERGE_KERNEL_MEMORY_BYTES")
 EMERGE_HUB_TIMEOUT_S: float = environment.seconds("EMERGE_HUB_TIMEOUT_S", 30)
 
 EMERGE_PUBLIC_URL: str = environment.url("EMERGE_PUBLIC_URL")
@@ -126,6 +128,16 @@ SERVESTATIC_MAX_AGE = 0
 
 DATABASES = {"default": databases.chosen(EMERGE_DATABASE_URL, _home)}
 DATABASE_ROUTERS = ["emerge_site.databases.Vendors"]
+CHANNEL_LAYERS = databases.channel_layers(EMERGE_REDIS_URL, DATABASES["default"], SECRET_KEY)
+# It holds what lasts for minutes and every daemon has to know, such as sign-in codes.
+CACHES = {
+    "default": {
+        "BACKEND": "django.core.cache.backends."
+        + ("db.DatabaseCache" if EMERGE_REDIS_URL else "locmem.LocMemCache"),
+        "LOCATION": "emerge_cache",
+        "OPTIONS": {"MAX_ENTRIES": 100_000},
+    }
+}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 USE_I18N = False

@@ -1,4 +1,4 @@
-"""Live delivery of committed events to the readers in this process."""
+"""Live delivery of committed events to the readers in this process, whoever recorded them."""
 
 import asyncio
 import threading

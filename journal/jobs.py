@@ -5,12 +5,14 @@ from collections.abc import Collection
 from datetime import datetime, timedelta
 
 from django.db import transaction
+from django.dispatch import receiver
 from django.utils import timezone
 
-from journal import events
+from journal import cluster, events
 from journal.errors import ConflictError, NotFoundError
 from journal.models import Job, JobQuerySet, JobState
 from journal.redaction import redact, redact_json
+from journal.signals import catching_up, daemon_gone, daemon_starting
 
 LEASE = timedelta(minutes=5)
 FIRST_BACK_OFF_S = 2
@@ -34,7 +36,7 @@ def enqueue(kind: str, *, key: str, payload: object = None, max_attempts: int = 
     if not created and job.payload != stored:
         job.payload = stored
         job.save(update_fields=["payload"])
-    transaction.on_commit(arrived.set)
+    transaction.on_commit(_wake.everywhere)
     return job
 
 
@@ -47,7 +49,9 @@ def claim(kinds: Collection[str], *, lease: timedelta = LEASE) -> Job | None:
             return None
         if job.attempts >= job.max_attempts:
             fail(job, "Its worker stopped before it finished.")
-        elif _held(job).update(state=JobState.RUNNING, attempts=job.attempts + 1, due=now + lease):
+        elif _held(job).update(
+            state=JobState.RUNNING, attempts=job.attempts + 1, due=now + lease, daemon=cluster.ID
+        ):
             # Reading the whole row back could adopt a claim that someone else has made since.
             job.state, job.attempts, job.due = JobState.RUNNING, job.attempts + 1, now + lease
             job.refresh_from_db(fields=["payload"])
@@ -106,3 +110,14 @@ def next_due(kinds: Collection[str]) -> datetime | None:
 def _held(job: Job) -> JobQuerySet:
     """The job's row, only while nobody else has claimed or finished it."""
     return Job.objects.filter(pk=job.pk, state=job.state, attempts=job.attempts)
+
+
+@cluster.shared
+def _wake() -> None:
+    arrived.set()
+
+
+@receiver([daemon_starting, daemon_gone, catching_up])
+def _end_dead_leases(**kwargs: object) -> None:
+    cluster.orphaned(Job.objects.filter(state=JobState.RUNNING)).update(due=timezone.now())
+    arrived.set()

@@ -64,6 +64,8 @@ class Job(models.Model):
     max_attempts = models.PositiveIntegerField(default=3)
     # When a queued job may start, or when a running job's lease ends.
     due = models.DateTimeField(default=timezone.now)
+    # The process that claimed it last.
+    daemon = models.IntegerField(null=True)
     error = models.TextField(blank=True)
     created_at = models.DateTimeField(default=timezone.now)
 

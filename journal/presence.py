@@ -1,7 +1,9 @@
-"""Whether an agent has called this process lately."""
+"""Whether an agent has called lately."""
 
 import math
 import time
+
+from journal import cluster
 
 _ACTIVE_FOR_S = 120.0
 _CALL_S, _LONGEST_PAUSE_S = 0.05, 0.1
@@ -14,6 +16,11 @@ def note_call() -> None:
 
 
 def agent_is_active() -> bool:
+    return _called_here() or any(_called_here.at_others())
+
+
+@cluster.shared
+def _called_here() -> bool:
     return time.monotonic() - _last_call < _ACTIVE_FOR_S
 
 

@@ -187,6 +187,10 @@ def note_secrets(secrets: Iterable[str]) -> None:
         _noted = dict.fromkeys(newest, _SECRET_MARK)
 
 
+def noted_secrets() -> list[str]:
+    return list(_noted)
+
+
 def _known_secrets() -> dict[str, str]:
     return _noted | _own_secrets()
 

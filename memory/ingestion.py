@@ -14,7 +14,7 @@ from django.dispatch import receiver
 from django.utils import timezone
 from pydantic import BaseModel
 
-from journal import events, presence
+from journal import cluster, events, presence
 from journal.errors import ConflictError
 from journal.signals import daemon_stopping
 from memory import marks, projects, signals
@@ -57,7 +57,7 @@ class Progress(BaseModel):
     last: Ingested | None = None
 
 
-_turn, _stopping = threading.Lock(), threading.Event()
+_turn, _stopping = cluster.Lock("ingestion"), threading.Event()
 # Replaced whole, since other threads read it. It is not stored, so it ends with the process.
 _now = Progress()
 
@@ -91,8 +91,14 @@ def ingest(
 
 
 def progress() -> Progress:
-    now, last = _now, LastIngestion.objects.first()
+    now = next((there for there in _progress_here.at_others() if there.running), _now)
+    last = LastIngestion.objects.first()
     return now.model_copy(update={"last": last and Ingested.model_validate(last.result)})
+
+
+@cluster.shared
+def _progress_here() -> Progress:
+    return _now
 
 
 def _read_changed(places: Places) -> Ingested:

@@ -126,6 +126,7 @@ def _submit(signature: Signature, stem: str, text: Text) -> None:
     with versions.changing(intent):
         slot = slot or Slot(intent=intent, stem=stem)
         intent.versions.pending().filter(digest=slot.seen).update(state=VersionState.RETIRED)
+        files.unsettle.tell_others(stem)
         slot.seen = text.digest
         slot.save()
         versions.submit(intent, candidate, trusted=origin is Origin.PERSON, actor="file")

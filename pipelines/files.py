@@ -3,12 +3,14 @@
 import logging
 import os
 import re
-import threading
 from pathlib import Path
 
 from django.conf import settings
+from django.dispatch import receiver
 
+from journal import cluster
 from journal.errors import InvalidInputError
+from journal.signals import catching_up
 from pipelines.definitions import Text
 from pipelines.models import Origin, Slot, Version, VersionState
 from pipelines.yaml_text import LARGEST
@@ -24,9 +26,20 @@ _BY_HAND = (Origin.PERSON, Origin.LEGACY)
 
 # Held while a pair is read or written, so that half of a write never passes for an edit. Take it
 # before a database transaction, never inside one.
-lock = threading.RLock()
+lock = cluster.Lock("pipeline files")
 # The digests of pairs that are known to hold no edit, which spares most calls a query.
 settled: dict[str, str] = {}
+
+
+@cluster.shared
+def unsettle(stem: str) -> None:
+    settled.pop(stem, None)
+
+
+@receiver(catching_up)
+def _unsettle_all(**kwargs: object) -> None:
+    # A missing file is still told from one that never was.
+    settled.update(dict.fromkeys(settled.copy(), ""))
 
 
 def stem_of(signature: Signature, *folders: str) -> str:
@@ -124,7 +137,7 @@ def _label(version: Version) -> str:
 
 
 def _write(slot: Slot, version: Version) -> None:
-    settled.pop(slot.stem, None)
+    unsettle.everywhere(slot.stem)
     if _digest(slot.stem) != version.digest:
         _keep_what_a_person_wrote(slot)
         slot.seen = ""
@@ -144,7 +157,7 @@ def _write(slot: Slot, version: Version) -> None:
 
 
 def _clear(slot: Slot) -> None:
-    settled.pop(slot.stem, None)
+    unsettle.everywhere(slot.stem)
     _keep_what_a_person_wrote(slot)
     for suffix in SUFFIXES:
         path_of(slot.stem, suffix).unlink(missing_ok=True)
@@ -160,7 +173,7 @@ def _keep_what_a_person_wrote(slot: Slot) -> None:
 
 def set_aside(signature: Signature, stem: str) -> None:
     """Move a pair to where it is kept but no longer read."""
-    settled.pop(stem, None)
+    unsettle.everywhere(stem)
     kept = f"{stem_of(signature, SET_ASIDE)}.{os.urandom(4).hex()}"
     for suffix in SUFFIXES:
         if (path := path_of(stem, suffix)).exists():

@@ -49,7 +49,7 @@ def review(span: Span, version: Version, call: Call) -> tuple[bool, bool | None]
     except DatabaseError:
         raise
     except Exception:
-        # The span is closed, and must still count.
+        # The span must still count.
         logger.exception("Comparing a span with %s failed", version.intent)
         return False, None
 

@@ -205,6 +205,8 @@ class Run(Placed):
     duration_ms = models.FloatField(default=0)
     # The id of the runner that it ran on, if any.
     runner = models.CharField(max_length=64, blank=True)
+    # The process that carries a write out.
+    daemon = models.IntegerField(null=True)
     # Which row of Emerge 0.3's WAL it is, if any. It has no place while its project is unknown.
     legacy_key = models.CharField(max_length=32, blank=True)
 

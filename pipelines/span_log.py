@@ -79,7 +79,7 @@ def _fits(value: Any) -> bool:
 
 
 def note_restart() -> None:
-    """At start-up: the hooks of the spans that are open found no daemon for a while."""
+    """The hooks of the spans that are open may have gone to a daemon that was not there."""
     still_open = Span.objects.filter(state=SpanState.OPEN, obstacle="")
     still_open.update(obstacle="Emerge was restarted in the middle of it")
 

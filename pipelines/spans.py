@@ -8,9 +8,9 @@ from django.db import transaction
 from django.utils import timezone
 from pydantic import BaseModel
 
-from journal import events
+from journal import events, shared_secrets
 from journal.errors import ConflictError, NotFoundError
-from journal.redaction import note_secrets, redact, secrets_of
+from journal.redaction import redact, secrets_of
 from pipelines import bridge, edits, learning, recording, savings, span_lessons, synthesis, versions
 from pipelines.models import Origin, Span, SpanState
 from pipelines.plans import Plan
@@ -82,7 +82,7 @@ def open_span(opening: Opening, call: Call) -> Opened:
     warnings += [answer.reason] if answer.reason else []
 
     # Its tool calls will hold them under no name.
-    note_secrets(secrets_of(opening.args or {}))
+    shared_secrets.note(secrets_of(opening.args or {}))
     with transaction.atomic():
         _refuse_second(session)
         intent = registry.register(signature, description=opening.description)
@@ -119,17 +119,24 @@ def close_span(
     summary: dict[str, Any] | None = None,
 ) -> Closed:
     """Close the span with this id, or else the caller's open one, and count it as evidence."""
+    span = _span_to_close(caller, span_id)
+    if signature and str(signature) != span.signature:
+        raise ConflictError(
+            f"The open span is for {span.signature}, not {signature}. It is still open."
+        )
+    span.state, span.closed_at = outcome, timezone.now()
+    span.result_summary = recording.storable(summary or {})
+    intent = registry.register(Signature.parse(span.signature))
+    edits.take_up(intent.parsed)
+    place = replace(span.place, shell=caller.shell)
+    version, fits, verified = versions.serving(intent, span.place_key), False, None
+    if version and version.span_cases:
+        fits, verified = learning.review(span, version, Call(caller, place))
+    # One transaction, so that a crash cannot leave it closed and uncounted.
     with transaction.atomic():
-        span = _span_to_close(caller, span_id)
-        if signature and str(signature) != span.signature:
-            raise ConflictError(
-                f"The open span is for {span.signature}, not {signature}. It is still open."
-            )
-        span.state, span.closed_at = outcome, timezone.now()
-        span.result_summary = recording.storable(summary or {})
-        span.save()
+        _span_to_close(caller, str(span.span_id))
+        span.save(update_fields=["state", "closed_at", "result_summary"])
         savings.count_long_way()
-        intent = registry.register(Signature.parse(span.signature))
         events.record(
             "span_closed",
             subject=span.signature,
@@ -137,13 +144,8 @@ def close_span(
             span_id=str(span),
             outcome=outcome.value,
         )
-    edits.take_up(intent.parsed)
-    place = replace(span.place, shell=caller.shell)
-    version, fits, verified = versions.serving(intent, span.place_key), False, None
-    if version and version.span_cases:
-        fits, verified = learning.review(span, version, Call(caller, place))
-    evidence = Outcome(outcome == SpanState.SUCCESS, verified)
-    intent = registry.record_outcome(intent, evidence, evidence_id=str(span))
+        evidence = Outcome(outcome == SpanState.SUCCESS, verified)
+        intent = registry.record_outcome(intent, evidence, evidence_id=str(span))
     reason = ""
     if version is None or (version.span_cases and (version.suspended_reason or not fits)):
         reason = learning.learn(intent, place)
@@ -217,7 +219,7 @@ def _question(signature: Signature, session: str) -> Opened | None:
 
 
 def _span_to_close(caller: Caller, span_id: str) -> Span:
-    spans = Span.objects.select_for_update().filter(session=caller.session)
+    spans = Span.objects.filter(session=caller.session)
     if not span_id:
         if span := spans.filter(state=SpanState.OPEN).first():
             return span

@@ -7,8 +7,9 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Q
 
-from journal import events
+from journal import cluster, events
 from journal.errors import ConflictError, NotFoundError
+from journal.persisting import until_stored
 from pipelines import recording
 from pipelines.arguments import digest_of
 from pipelines.definitions import definition_of
@@ -50,17 +51,21 @@ def once(
     `places` are where it was sent and where it may run. `overrides` says that the caller chose the
     key, and so means to go ahead even though an earlier attempt's outcome is unknown.
     """
-    while (first := _begin(run, places, overrides)) is not None:
-        if (reply := _reply_of(first)) is not None:
-            return reply
+    # Its time tells it from a run that got the same id after this one's commit failed.
+    own = Run.objects.filter(at=run.at, daemon=cluster.ID, outcome=RunOutcome.RUNNING)
+    started = False
     try:
+        while (first := _begin(run, places, overrides)) is not None:
+            if (reply := _reply_of(first)) is not None:
+                return reply
+        started = True
         return write()
-    except (*NOT_STARTED, UnknownOutcomeError):
-        # These come before anything was changed, so the key is still unused.
-        run.delete()
-        raise
-    except BaseException:
-        _give_up(run.pk)
+    except BaseException as error:
+        if started and not isinstance(error, (*NOT_STARTED, UnknownOutcomeError)):
+            until_stored(lambda: _give_up(run.pk))
+        elif run.pk:
+            # Nothing was changed, so the key is still unused.
+            until_stored(own.filter(pk=run.pk).delete)
         raise
     finally:
         with _finished:
@@ -80,8 +85,9 @@ def settle(run: Run, result: PipelineResult, key: str) -> None:
 
 
 def give_up_unfinished() -> None:
-    """At start-up: nobody knows how the writes that were running have ended."""
-    for pk in Run.objects.filter(outcome=RunOutcome.RUNNING).values_list("pk", flat=True):
+    """Nobody knows how the writes of a daemon that has gone have ended."""
+    running = Run.objects.filter(outcome=RunOutcome.RUNNING)
+    for pk in cluster.orphaned(running).values_list("pk", flat=True):
         _give_up(pk)
 
 
@@ -152,6 +158,7 @@ def _begin(run: Run, places: Sequence[Place], overrides: bool) -> int | None:
         return first
     if not overrides:
         _refuse_if_unknown(run.intent.parsed, run.args_digest, places)
+    run.daemon = cluster.ID
     run.save()
     return None
 

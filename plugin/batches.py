@@ -3,7 +3,7 @@
 If a pipeline has made the change by then, they would make it again.
 """
 
-from urllib.parse import quote
+import hashlib
 
 from django.core.cache import cache
 
@@ -19,7 +19,9 @@ def hold(caller: Caller, signature: str) -> None:
 
 
 def release(agent: str) -> None:
-    cache.delete(_key(agent))
+    # Where the cache is a table, looking is quicker than deleting.
+    if cache.get(_key(agent)):
+        cache.delete(_key(agent))
 
 
 def objection(agent: str) -> str:
@@ -33,4 +35,4 @@ def objection(agent: str) -> str:
 
 
 def _key(agent: str) -> str:
-    return f"batch:{quote(agent)}"
+    return f"batch:{hashlib.sha256(agent.encode(errors='replace')).hexdigest()}"

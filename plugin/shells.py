@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from django.conf import settings
 from django.utils.crypto import salted_hmac
 
-from journal import redaction
+from journal import cluster, redaction, shared_secrets
 from plugin.models import Conversation
 from runners.places import LOST_SHELL
 
@@ -22,29 +22,48 @@ _shells: dict[str, Mapping[str, str]] = {}
 
 
 def remember(session: str, environment: Mapping[str, str]) -> None:
-    forget(session)
-    redaction.note_secrets(redaction.secrets_of(environment))
-    _shells[session] = shell = {
-        name: value for name, value in environment.items() if not name.startswith("CLAUDE")
-    }
+    shared_secrets.note(redaction.secrets_of(environment))
+    shell = {name: value for name, value in environment.items() if not name.startswith("CLAUDE")}
     if chosen := environment.get("CLAUDE_CODE_SHELL"):
         shell["SHELL"] = chosen
     Conversation.objects.filter(session=session).update(shell_digest=_digest(shell))
-    for oldest in list(_shells)[:-_MOST_KEPT]:
-        forget(oldest)
+    _keep.everywhere(session, shell)
 
 
 def forget(session: str) -> None:
-    _shells.pop(session, None)
+    _keep.everywhere(session, None)
 
 
 def shell_of(session: str) -> Mapping[str, str] | None:
     """None where the daemon's own environment is known to be the same."""
-    if (shell := _shells.get(session)) is not None:
+    shell = _shells.get(session)
+    if shell is not None and not cluster.is_joined():
         return shell
-    own = _digest(settings.EMERGE_USER_ENVIRONMENT)
-    same = Conversation.objects.filter(session=session, shell_digest=own).exists()
-    return None if same else LOST_SHELL
+    known = Conversation.objects.filter(session=session)
+    if not (wanted := known.values_list("shell_digest", flat=True).first()):
+        return LOST_SHELL
+    # Word of a newer one may not have reached this daemon.
+    if shell is not None and _digest(shell) == wanted:
+        return shell
+    for shell in _kept.at_others(session):
+        if shell is not None and _digest(shell) == wanted:
+            _keep(session, shell)
+            return shell
+    return None if _digest(settings.EMERGE_USER_ENVIRONMENT) == wanted else LOST_SHELL
+
+
+@cluster.shared
+def _keep(session: str, shell: Mapping[str, str] | None) -> None:
+    _shells.pop(session, None)
+    if shell is not None:
+        _shells[session] = shell
+    for oldest in list(_shells)[:-_MOST_KEPT]:
+        _shells.pop(oldest, None)
+
+
+@cluster.shared
+def _kept(session: str) -> Mapping[str, str] | None:
+    return _shells.get(session)
 
 
 def _digest(environment: Mapping[str, str]) -> str:

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, ValidationError
 from journal import events
 from journal.errors import InvalidInputError
 from journal.redaction import redact
-from runners import links
+from runners import links, relays
 from runners.models import LateResult, Runner
 from runners.operators import intake
 from runners.remote_kernel import About, Answer
@@ -35,15 +35,26 @@ class Delivery(BaseModel):
     stopped: bool = False
 
 
+def is_for_this_daemon(delivery: Delivery) -> bool:
+    return not any(relays.is_for_another(each.id) for each in delivery.results)
+
+
 def hand_over(runner: Runner, delivery: Delivery) -> list[Result]:
-    """Give each result to whoever waits for it, with no query. Those that are late come back."""
+    """Give each result to whoever waits for it. Those that are late come back.
+
+    It neither waits nor makes a query, unless some result is for another daemon.
+    """
     link = links.of(runner)
-    link.hear(delivery.instance)
-    link.problems = [_brief(problem) for problem in delivery.problems[:_MOST_PROBLEMS]]
-    late = [each for each in delivery.results if not link.answer(each.id, each.result)]
-    if delivery.stopped:
-        link.note_stop(delivery.instance)
+    late = [each for each in delivery.results if not _is_taken(link, each)]
+    problems = [_brief(problem) for problem in delivery.problems[:_MOST_PROBLEMS]]
+    relays.hear.everywhere(link.pk, link.name, delivery.instance, problems, delivery.stopped)
     return late
+
+
+def _is_taken(link: links.Link, given: Result) -> bool:
+    if relays.is_for_another(given.id):
+        return relays.pass_up(link, given.id, given.result)
+    return link.answer(given.id, given.result)
 
 
 def record_late(runner: Runner, results: Iterable[Result]) -> None:

@@ -14,13 +14,16 @@ from django.db import DatabaseError, connection
 from django.dispatch import receiver
 from pydantic import ValidationError
 
+from journal import cluster
+from journal.errors import ConflictError
+from journal.signals import lead_changed
 from runners import deliveries, fleet, links
 from runners.errors import OfflineError
 from runners.models import Runner
 from runners.process import stopping
 from runners.remote.protocol import COMMAND_PATH, POLL_PATH
 from runners.route_map import RouteMap
-from runners.signals import map_taken_up
+from runners.signals import link_changed, map_taken_up
 
 logger = logging.getLogger(__name__)
 
@@ -51,7 +54,7 @@ class _Dialler:
         self._received: dict[str, list[str]] = {}
         self._retired = False
         self._wake, self._tried = threading.Event(), threading.Event()
-        self._link.try_again = self._try_again
+        self._link.dial = self._try_again
         threading.Thread(target=self._keep_polling, name="direct runner", daemon=True).start()
 
     def send_command(self, command: links.Message) -> None:
@@ -65,7 +68,7 @@ class _Dialler:
         self._instance = ""
 
     def retire(self) -> None:
-        self._retired = True
+        self._retired, self._link.dial = True, None
         self._wake.set()
 
     def _try_again(self) -> None:
@@ -80,7 +83,7 @@ class _Dialler:
             try:
                 self._poll()
                 pause_s = _FIRST_PAUSE_S
-            except (OfflineError, DatabaseError) as error:
+            except (ConflictError, DatabaseError) as error:
                 self._link.trouble = str(error)
                 self._go_offline()
                 self._tried.set()
@@ -136,6 +139,8 @@ class _Dialler:
         if self._link.detach(self):
             with contextlib.suppress(DatabaseError):
                 fleet.note_offline(self.runner)
+        elif self._link.dial:
+            link_changed.send(None, link=self._link)
         connection.close()
 
     def _post(self, path: str, body: dict[str, Any]) -> Any:
@@ -155,17 +160,32 @@ class _Dialler:
 _diallers: dict[int, _Dialler] = {}
 # The one that first met each process of a runner.
 _claims: WeakValueDictionary[str, _Dialler] = WeakValueDictionary()
-_claiming = threading.Lock()
+_claiming, _following = threading.Lock(), threading.Lock()
+_map: tuple[RouteMap, list[Runner]] | None = None
 
 
 @receiver(map_taken_up)
 def _follow_the_map(routes: RouteMap, runners: list[Runner], **kwargs: object) -> None:
-    wanted = {runner.pk: runner for runner in runners}
-    for pk, dialler in _diallers.copy().items():
-        if pk in wanted and dialler.token == routes.token_of(dialler.runner.url):
-            dialler.runner.profile = wanted.pop(pk).profile
-        else:
-            _diallers.pop(pk).retire()
-            links.forget(dialler.runner, "left the map of direct runners")
-    for pk, runner in wanted.items():
-        _diallers[pk] = _Dialler(runner, routes.token_of(runner.url))
+    global _map
+    _map = routes, runners
+    _dial_as_the_lead()
+
+
+@receiver(lead_changed)
+def _dial_as_the_lead(**kwargs: object) -> None:
+    """A direct runner serves one daemon, through which the others reach it."""
+    with _following:
+        if _map is None:
+            return
+        routes, runners = _map
+        wanted = {runner.pk: runner for runner in runners}
+        for pk, dialler in _diallers.copy().items():
+            if pk not in wanted or dialler.token != routes.token_of(dialler.runner.url):
+                _diallers.pop(pk).retire()
+                links.forget(dialler.runner, "left the map of direct runners")
+            elif cluster.leads():
+                dialler.runner.profile = wanted.pop(pk).profile
+            else:
+                _diallers.pop(pk).retire()
+        for pk, runner in wanted.items() if cluster.leads() else ():
+            _diallers[pk] = _Dialler(runner, routes.token_of(runner.url))

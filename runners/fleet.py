@@ -10,7 +10,7 @@ from django.db.models import Q
 from django.utils import timezone
 from pydantic import BaseModel, Field
 
-from journal import events
+from journal import cluster, events
 from journal.errors import ConflictError, InvalidInputError, NotFoundError
 from journal.redaction import redact
 from runners import links
@@ -94,7 +94,7 @@ def revoke(runner: Runner, *, actor: str) -> None:
     with transaction.atomic():
         if Runner.objects.in_service().filter(pk=runner.pk).update(revoked_at=timezone.now()):
             events.record("runner_revoked", subject=runner.name, actor=actor)
-        transaction.on_commit(lambda: _shut_out(runner))
+        transaction.on_commit(lambda: _shut_out_everywhere(runner))
 
 
 def named(name: str) -> list[Runner]:
@@ -136,6 +136,19 @@ def note_offline(runner: Runner) -> None:
     events.record("runner_offline", subject=runner.name, profile=runner.profile)
 
 
+def shut_out_the_revoked() -> None:
+    """For when another daemon's word of it was lost."""
+    for runner in Runner.objects.filter(url="").exclude(revoked_at=None):
+        if runner.token_digest in _holders:
+            _shut_out(runner)
+
+
+def _shut_out_everywhere(runner: Runner) -> None:
+    _shut_out(runner)
+    _shut_out.at_others(runner)
+
+
+@cluster.shared
 def _shut_out(runner: Runner) -> None:
     _holders.pop(runner.token_digest, None)
     links.of(runner).close("was revoked")

@@ -3,6 +3,7 @@
 A command is sent again only to the very process that it was meant for, which runs each id once.
 """
 
+import itertools
 import math
 import secrets
 import threading
@@ -14,8 +15,11 @@ from typing import Any, Protocol
 
 from django.conf import settings
 
+from journal import cluster
 from runners.errors import CutOffError, OfflineError
 from runners.models import Runner
+from runners.remote.protocol import DAEMONS_KERNEL
+from runners.signals import link_changed, link_wanted
 
 __all__ = ["CutOffError", "Link", "OfflineError", "Transport", "every", "forget", "of"]
 
@@ -24,6 +28,7 @@ Message = dict[str, Any]
 _IDLE_LEASES = 3
 _REMEMBERED = 1000
 _STOPPED = "was stopped"
+_connections = itertools.count(1)
 
 
 class Transport(Protocol):
@@ -43,8 +48,10 @@ class _Wait:
 
 
 class Link:
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, pk: int = 0) -> None:
+        self.name, self.pk = name, pk
+        # The number of its latest one, among all that this process has had.
+        self.connection = 0
         # Random for each process of the runner.
         self.instance = ""
         # Why it cannot be reached, where that is known.
@@ -54,7 +61,7 @@ class Link:
         # The ids of the kernels that are in use there. It ends all others when it connects.
         self.kernels: set[str] = set()
         # Dials a direct runner now, and returns once that has worked or failed.
-        self.try_again: Callable[[], None] = lambda: None
+        self.dial: Callable[[], None] | None = None
         self._lock = threading.Lock()
         self._transport: Transport | None = None
         self._heard = 0.0
@@ -71,6 +78,10 @@ class Link:
         return self._transport is not None and not (self._closed or self._stopped)
 
     @property
+    def transport(self) -> Transport | None:
+        return self._transport
+
+    @property
     def busy(self) -> int:
         return len(self._waits)
 
@@ -85,26 +96,36 @@ class Link:
                 self.kernels.clear()
                 self._stopped = False
             earlier, self.instance, self.trouble = self._transport, instance, ""
-            welcome = {
-                "type": "welcome",
-                "lease_s": settings.EMERGE_RUNNER_TIMEOUT_S,
-                "kernels": sorted(self.kernels.copy()),
-            }
-            # Under the lock, so that no command overtakes the list of kernels.
-            for command in (welcome, *(wait.command for wait in self._waits.values())):
-                transport.send_command(command)
+            self._greet(transport)
             self._transport, self._heard = transport, time.monotonic()
+            self.connection = next(_connections)
             self._changed.notify_all()
         if earlier and earlier is not transport:
             earlier.hang_up()
+        link_changed.send(None, link=self)
 
-    def detach(self, transport: Transport) -> bool:
+    def repeat(self) -> None:
+        """Say again what a new connection is told."""
+        with self._lock:
+            if self._transport:
+                self._greet(self._transport)
+
+    def detach(self, transport: Transport, *, quietly: bool = False) -> bool:
         """Waits go on until their lease ends. False if another transport had taken over."""
         with self._lock:
             if self._transport is not transport:
                 return False
             self._transport, self._dropped = None, time.monotonic()
-            return True
+        if not quietly:
+            link_changed.send(None, link=self)
+        return True
+
+    def try_again(self) -> None:
+        """Do what can be done at once to bring it online."""
+        if self.dial:
+            self.dial()
+        else:
+            link_wanted.send(None, link=self)
 
     def wait_for_return(self) -> None:
         """Until it is online, or a lease has passed since its connection dropped."""
@@ -154,7 +175,7 @@ class Link:
         With `instance` the command continues work in that process, so it waits for a runner
         that has just lost its connection.
         """
-        key = secrets.token_hex(16)
+        key = f"{cluster.ID}-{secrets.token_hex(16)}"
         wait = _Wait({**command, "id": key})
         with self._lock:
             if instance and (self._closed or self._stopped or instance != self.instance):
@@ -184,6 +205,17 @@ class Link:
             wait.over.set()
             return True
 
+    def _greet(self, transport: Transport) -> None:
+        """Under the lock, so that no command overtakes the list of kernels."""
+        welcome = {
+            "type": "welcome",
+            "lease_s": settings.EMERGE_RUNNER_TIMEOUT_S,
+            "kernels": sorted(self.kernels.copy()),
+            "spared": [kernel_prefix(daemon) for daemon in cluster.others()],
+        }
+        for command in (welcome, *(wait.command for wait in self._waits.values())):
+            transport.send_command(command)
+
     def _wait_out(self, wait: _Wait, sent: float, timeout_s: float) -> None:
         lease_s = settings.EMERGE_RUNNER_TIMEOUT_S
         # The runner keeps the time limit itself, and gets a lease more to say so.
@@ -209,7 +241,26 @@ _links: dict[int, Link] = {}
 
 
 def of(runner: Runner) -> Link:
-    return _links.get(runner.pk) or _links.setdefault(runner.pk, Link(runner.name))
+    return numbered(runner.pk, runner.name)
+
+
+def numbered(pk: int, name: str) -> Link:
+    return known(pk) or _links.setdefault(pk, Link(name, pk))
+
+
+def known(pk: int) -> Link | None:
+    return _links.get(pk)
+
+
+def kernel_prefix(daemon: int) -> str:
+    """How the ids of a daemon's kernels start."""
+    return f"{DAEMONS_KERNEL}{daemon}/"
+
+
+def sender_of(command_id: str) -> int:
+    """The daemon that waits for this command's result, or 0."""
+    daemon, dash, _ = command_id.partition("-")
+    return int(daemon) if dash and daemon.isdecimal() else 0
 
 
 def forget(runner: Runner, because: str) -> None:

@@ -23,10 +23,10 @@ from pydantic import (
     model_validator,
 )
 
-from journal import events
+from journal import cluster, events
 from journal.errors import ConflictError, EmergeError, InvalidInputError, NotFoundError
 from journal.redaction import redact
-from journal.signals import daemon_starting, daemon_stopping
+from journal.signals import daemon_gone, daemon_starting, daemon_stopping
 from runners import links, uploads
 from runners.models import Runner
 from runners.models.questions import Question, QuestionState
@@ -162,6 +162,7 @@ def _open(popup_id: str, runner: Runner | None, spec: Spec, actor: str) -> Quest
     question = Question.objects.create(
         popup_id=popup_id,
         runner=runner,
+        daemon=cluster.ID,
         in_cockpit=in_cockpit,
         type=spec.type,
         title=redact(spec.title),
@@ -348,9 +349,9 @@ def _record(kind: str, question: Question, actor: str, **data: object) -> None:
     )
 
 
-@receiver(daemon_starting)
+@receiver([daemon_starting, daemon_gone])
 def _lose_the_last_daemons(**kwargs: object) -> None:
-    for question in Question.objects.filter(state=QuestionState.ASKED):
+    for question in cluster.orphaned(Question.objects.filter(state=QuestionState.ASKED)):
         _settle(question, QuestionState.LOST, problem="The daemon was restarted.")
 
 

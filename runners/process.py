@@ -8,14 +8,15 @@ import threading
 
 from django.conf import settings
 
-from runners import reaper
+from runners import capacity, reaper
 from runners.errors import CannotStartError
 from runners.kernel.child import TIMEOUT, Child, Launch, StartError
 from runners.places import Place
-from runners.replies import Reply
+from runners.replies import Failure, Reply
 
 __all__ = ["DAEMON_MARK", "TIMEOUT", "CannotStartError", "KernelProcess", "kill_all", "stopping"]
 
+OUT_OF_MEMORY = "KernelOutOfMemory"
 DAEMON_MARK = f"{secrets.token_hex(8)}/"
 _starting = threading.Lock()
 stopping = threading.Event()
@@ -34,14 +35,35 @@ class KernelProcess(Child):
             settings.EMERGE_EXEC_STDERR_BYTES,
             advice="Check EMERGE_PYTHON and the project's .venv.",
         )
+        self._busy, self._killed_for = False, ""
         try:
-            super().__init__(launch, reaper)
+            with capacity.admitting(self):
+                super().__init__(launch, reaper)
         except StartError as error:
             raise CannotStartError(str(error)) from error
 
     def request(self, op: str, *, timeout_s: float | None = None, **fields: object) -> Reply:
         timeout_s = timeout_s or settings.EMERGE_EXEC_TIMEOUT_S
-        return Reply(**self.exchange({"op": op, **fields}, timeout_s))
+        self._busy = True
+        try:
+            reply = Reply(**self.exchange({"op": op, **fields}, timeout_s))
+        finally:
+            self._busy = False
+        if reply.died and self._killed_for:
+            reply.failure = Failure(kind=OUT_OF_MEMORY, summary=self._killed_for)
+        return reply
+
+    @property
+    def pid(self) -> int | None:
+        return self._process.pid if self._process.poll() is None else None
+
+    @property
+    def may_have_children(self) -> bool:
+        return self._busy or self._spawned
+
+    def kill_for(self, reason: str) -> None:
+        self._killed_for = reason
+        self.kill()
 
 
 def ending_with_the_daemon(name: str) -> dict[str, str]:

@@ -10,11 +10,11 @@ from typing import Any
 from django.conf import settings
 from pydantic import BaseModel, ValidationError
 
+from journal import cluster
 from runners import links
 from runners.errors import CannotStartError, CutOffError, OfflineError
 from runners.kernel.child import DIED, LONGEST_START_S
 from runners.places import Place
-from runners.remote.protocol import DAEMONS_KERNEL
 from runners.replies import Failure, Reply
 
 RUNNER_LOST = "RunnerLost"
@@ -55,11 +55,15 @@ def on_behalf_of(subject: str, run_id: int | None = None, *, trial: bool = False
         _about.reset(token)
 
 
+def subject() -> str:
+    return (_about.get() or About()).subject
+
+
 class RemoteKernel:
     def __init__(self, place: Place) -> None:
         assert place.runner
         self.place, self._link = place, links.of(place.runner)
-        self._id = f"{DAEMONS_KERNEL}{secrets.token_hex(8)}"
+        self._id = f"{links.kernel_prefix(cluster.ID)}{secrets.token_hex(8)}"
         self._instance = self._link.instance
         self._link.kernels.add(self._id)
         # Whether it holds nothing, so that the runner may replace a process that has gone.

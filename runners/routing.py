@@ -1,5 +1,6 @@
 """Which runners a name or a set of tags stands for, in the order in which to try them."""
 
+import contextlib
 import difflib
 import hashlib
 import re
@@ -7,7 +8,7 @@ import threading
 from collections.abc import Collection, Iterable
 from urllib.parse import urlsplit
 
-from django.db import transaction
+from django.db import DatabaseError, transaction
 from django.db.models import Q
 from django.utils import timezone
 
@@ -91,6 +92,12 @@ def take_up(routes: RouteMap) -> None:
             runners = [_row_for(url, routes) for url in urls]
         map_taken_up.send(None, routes=routes, runners=runners)
         _taken_up = routes
+
+
+def take_up_the_map() -> None:
+    # Each call that needs the map, and runner://status, say what is wrong with it.
+    with contextlib.suppress(InvalidInputError, DatabaseError):
+        take_up(route_map.current())
 
 
 def _listed(known: list[str], asked: str) -> str:

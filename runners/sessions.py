@@ -2,22 +2,25 @@
 
 import threading
 import time
-from contextlib import ExitStack
-from dataclasses import dataclass, field
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
 from django.db import transaction
 
+from journal import cluster
 from journal.errors import ConflictError
 from journal.redaction import holds_secret, secrets_in
-from runners import kernels
+from runners import kernels, remote_kernel
 from runners.errors import OfflineError
 from runners.models import SavedName, Session
 from runners.places import Place
-from runners.replies import Reply
+from runners.process import KernelProcess
+from runners.replies import Failure, Reply
 
 Status = Literal["busy", "idle", "ended"]
+DAEMON_LOST = "DaemonLost"
 
 
 @dataclass(frozen=True)
@@ -42,11 +45,15 @@ class _Kernel:
         self.lock = threading.Lock()
         self.process: kernels.Kernel | None = None
         self._caller = caller
+        self._tenure = 0
         # Those seen in this session, so that a copy under a harmless name is known too.
         self._secrets: set[str] = set()
 
-    def execute(self, place: Place, code: Code) -> tuple[Reply, Restart | None]:
-        restart = None
+    def execute(self, place: Place, code: Code, tenure: int) -> tuple[Reply, Restart | None]:
+        if tenure != self._tenure:
+            # Another daemon has had the session since, so these variables are out of date.
+            self.end()
+        restart, self._tenure = None, tenure
         if self.process is None or not self.process.usable or self.process.place != place:
             restart = self._start(place)
         reply = self._send(code)
@@ -144,12 +151,49 @@ class _Kernel:
         return any(secret in text or repr(secret)[1:-1] in text for secret in self._secrets)
 
 
-_kernels: dict[tuple[str, str, Path], _Kernel] = {}
+# The caller, the target profile and the folder.
+_Key = tuple[str, str, Path]
+_kernels: dict[_Key, _Kernel] = {}
 _kernels_lock = threading.Lock()
 
 
 def execute(caller: str, place: Place, code: Code) -> tuple[Reply, Restart | None]:
-    """Run code in the caller's kernel. Calls of one caller take turns."""
+    """Run code in the caller's kernel, whichever daemon has it. Calls of one caller take turns."""
+    if not cluster.is_joined():
+        return _execute_here(caller, place, code)
+    daemon, tenure = _holder_of(caller, place)
+    try:
+        sent = (caller, replace(place, shell=None), code, tenure, remote_kernel.subject())
+        return _execute_for_another.at(daemon, *sent)
+    except cluster.UnreachableError as error:
+        raise OfflineError(f"{error} It has this session's kernel, so nothing ran.") from None
+    except cluster.CutOffError as error:
+        lost = Failure(kind=DAEMON_LOST, summary=f"{error} It had this session's kernel.")
+        return Reply(died=True, cut_off=True, failure=lost), None
+
+
+def _holder_of(caller: str, place: Place) -> tuple[int, int]:
+    """The daemon and its tenure. This one takes the session if it has none that is alive."""
+    named = {"caller": caller, "profile": place.profile, "folder": str(place.folder)}
+    while True:
+        row, _ = Session.objects.get_or_create(**named, defaults={"daemon": cluster.ID})
+        if row.daemon and (row.daemon == cluster.ID or row.daemon in cluster.alive()):
+            return row.daemon, row.tenure
+        unchanged = Session.objects.filter(pk=row.pk, tenure=row.tenure)
+        unchanged.update(daemon=cluster.ID, tenure=row.tenure + 1)
+
+
+@cluster.shared
+def _execute_for_another(
+    caller: str, place: Place, code: Code, tenure: int, subject: str
+) -> tuple[Reply, Restart | None]:
+    with remote_kernel.on_behalf_of(subject):
+        return _execute_here(caller, place, code, tenure)
+
+
+def _execute_here(
+    caller: str, place: Place, code: Code, tenure: int = 0
+) -> tuple[Reply, Restart | None]:
     key = (caller, place.profile, place.folder)
     while True:
         with _kernels_lock:
@@ -158,28 +202,56 @@ def execute(caller: str, place: Place, code: Code) -> tuple[Reply, Restart | Non
                 kernel = _kernels[key] = _Kernel(caller)
         with kernel.lock:
             if _kernels.get(key) is kernel:
-                return kernel.execute(place, code)
+                return kernel.execute(place, code, tenure)
 
 
 def end(caller: str) -> None:
     """End the idle kernels of a caller and of its subagents. Their saved names stay."""
     evict(0, of=caller)
+    evict.at_others(0, of=caller)
 
 
+@cluster.shared
 def evict(idle_s: float, *, of: str | None = None) -> None:
     """End the kernels that have been idle for this long."""
     for key, kernel in _kernels.copy().items():
-        meant = of is None or _belongs(key[0], of)
-        if meant and kernel.lock.acquire(blocking=False):
-            try:
-                if not kernel.process or time.monotonic() - kernel.process.used_at >= idle_s:
-                    kernel.end()
-                    _kernels.pop(key, None)
-            finally:
-                kernel.lock.release()
+        if of is None or _belongs(key[0], of):
+            _end_if_idle(key, kernel, idle_s)
+
+
+def evict_oldest() -> bool:
+    """End the kernel on this machine that has been idle longest. False if all are busy."""
+    local = [
+        (process.used_at, key, kernel)
+        for key, kernel in _kernels.copy().items()
+        if isinstance(process := kernel.process, KernelProcess)
+    ]
+    return any(_end_if_idle(key, kernel, 0) for _, key, kernel in sorted(local))
+
+
+def _end_if_idle(key: _Key, kernel: _Kernel, idle_s: float) -> bool:
+    if not kernel.lock.acquire(blocking=False):
+        return False
+    try:
+        if kernel.process and time.monotonic() - kernel.process.used_at < idle_s:
+            return False
+        kernel.end()
+        if _kernels.get(key) is kernel:
+            del _kernels[key]
+        return True
+    finally:
+        kernel.lock.release()
 
 
 def status_of(session: Session) -> Status:
+    if session.daemon and cluster.reachable(session.daemon):
+        with suppress(cluster.UnreachableError, cluster.CutOffError):
+            return _status_here.at(session.daemon, session)
+    return _status_here(session)
+
+
+@cluster.shared
+def _status_here(session: Session) -> Status:
     kernel = _kernels.get((session.caller, session.profile, Path(session.folder)))
     if kernel and kernel.lock.locked():
         return "busy"
@@ -188,20 +260,36 @@ def status_of(session: Session) -> Status:
 
 def reset(caller: str) -> None:
     """End the kernels of a caller and of its subagents, and forget their names. All or none."""
+    own = [row for row in _rows_of(caller) if row.daemon in cluster.others()]
+    if busy := next((row for row in own if status_of(row) == "busy"), None):
+        raise _still_running(busy.folder)
+    for daemon in [cluster.ID, *{row.daemon for row in own if row.daemon}]:
+        _reset_here.at(daemon, caller)
+
+
+def _rows_of(caller: str) -> list[Session]:
+    near = Session.objects.filter(caller__startswith=caller)
+    return [session for session in near if _belongs(session.caller, caller)]
+
+
+def _still_running(folder: Path | str) -> ConflictError:
+    return ConflictError(
+        f"Code is still running in this session's kernel in {folder}, so nothing was reset. Try "
+        "again once it has finished."
+    )
+
+
+@cluster.shared
+def _reset_here(caller: str) -> None:
     with ExitStack() as held:
         # No kernel may start from the saved names while they are being forgotten.
         with _kernels_lock:
             meant = {key: k for key, k in _kernels.copy().items() if _belongs(key[0], caller)}
             for (_, _, folder), kernel in meant.items():
                 if not kernel.lock.acquire(blocking=False):
-                    raise ConflictError(
-                        f"Code is still running in this session's kernel in {folder}, so nothing "
-                        "was reset. Try again once it has finished."
-                    )
+                    raise _still_running(folder)
                 held.callback(kernel.lock.release)
-            near = Session.objects.filter(caller__startswith=caller)
-            own = [session for session in near if _belongs(session.caller, caller)]
-            SavedName.objects.filter(session__in=own).delete()
+            SavedName.objects.filter(session__in=_rows_of(caller)).delete()
             for key in meant:
                 _kernels.pop(key, None)
         for kernel in meant.values():
@@ -210,3 +298,7 @@ def reset(caller: str) -> None:
 
 def _belongs(agent: str, caller: str) -> bool:
     return f"{agent}/".startswith(f"{caller}/")
+
+
+def live_count() -> int:
+    return sum(1 for kernel in _kernels.copy().values() if kernel.process)

@@ -8,11 +8,13 @@ from django.conf import settings
 from django.db import DatabaseError
 from django.dispatch import receiver
 
-from journal.errors import InvalidInputError
+from journal import cluster
 from journal.signals import daemon_starting, daemon_stopping
-from runners import links, process, route_map, routing, sessions, workers
+from runners import capacity, fleet, links, process, relays, routing, sessions, workers
+from runners.signals import room_needed
 
 _LONGEST_PAUSE_S = 60
+_MEMORY_CHECK_S = 1
 _RUNNER_CHECK_S = 2
 stopping = process.stopping
 
@@ -23,25 +25,34 @@ def _evict_regularly(idle_s: float) -> None:
         workers.evict(idle_s)
 
 
+def _watch_memory() -> None:
+    while not stopping.wait(_MEMORY_CHECK_S):
+        capacity.end_the_greedy()
+
+
+@receiver(room_needed)
+def _make_room(**kwargs: object) -> bool:
+    """A worker holds nothing that anyone would miss."""
+    return workers.evict_oldest() or sessions.evict_oldest()
+
+
 def _look_after_runners() -> None:
     while not stopping.wait(min(_RUNNER_CHECK_S, settings.EMERGE_RUNNER_TIMEOUT_S)):
-        _take_up_the_map()
+        routing.take_up_the_map()
         for link in links.every():
             link.hang_up_if_silent()
-
-
-def _take_up_the_map() -> None:
-    # Each call that needs the map, and runner://status, say what is wrong with it.
-    with contextlib.suppress(InvalidInputError, DatabaseError):
-        routing.take_up(route_map.current())
+        if cluster.is_joined():
+            with contextlib.suppress(DatabaseError):
+                fleet.shut_out_the_revoked()
 
 
 @receiver(daemon_starting)
 def _start(**kwargs: object) -> None:
     # For its receiver. Only a daemon dials, and other processes are spared its HTTP client.
     import_module("runners.direct")
-    _take_up_the_map()
+    routing.take_up_the_map()
     threading.Thread(target=_look_after_runners, name="runners", daemon=True).start()
+    threading.Thread(target=_watch_memory, name="memory", daemon=True).start()
     if idle_s := settings.EMERGE_SESSION_IDLE_TTL_S:
         threading.Thread(target=_evict_regularly, args=[idle_s], daemon=True).start()
 
@@ -51,6 +62,7 @@ def _stop(**kwargs: object) -> None:
     stopping.set()
     # A runner finishes what it is doing, and ends its kernels when it meets the next daemon.
     for link in links.every():
+        relays.let_go(link)
         link.close("was cut off by the daemon's stop")
     sessions.evict(0)
     workers.evict(0)

@@ -51,3 +51,14 @@ def evict(idle_s: float) -> None:
         _idle[:] = [entry for entry in _idle if entry not in stale]
     for _, worker in stale:
         worker.close()
+
+
+def evict_oldest() -> bool:
+    """End the worker on this machine that has been idle longest. False if there is none."""
+    with _lock:
+        oldest = next((entry for entry in _idle if not entry[0].runners), None)
+        if oldest is None:
+            return False
+        _idle.remove(oldest)
+    oldest[1].close()
+    return True

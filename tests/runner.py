@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-import socket
 import subprocess
 import sys
 import uuid
@@ -12,6 +11,7 @@ from pathlib import Path
 import httpx2
 
 from tests.daemon import PATIENCE_S, REPOSITORY, wait_until
+from tests.services import free_port
 
 PROGRAM = REPOSITORY / "runners" / "remote" / "__main__.py"
 # Set this to try the tests on the oldest Python that a runner may have.
@@ -29,11 +29,6 @@ def enrol(daemon, profile, tags=()):
     )
     assert enrolled.is_success, enrolled.text
     return enrolled.json()
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 class Runner:

@@ -10,6 +10,7 @@ from cockpit.api.conventions import Success
 from cockpit.api.watchers import DeliveryStatus, delivery_status
 from cockpit.stream import latest_event_id
 from connectors.catalog import policy_report
+from journal import cluster
 from journal.models import Job, JobState
 
 router = Router(tags=["status"])
@@ -20,6 +21,9 @@ class Status(DeliveryStatus, Success):
     version: str
     pid: int
     home: str
+    # Those that serve as one, and this one among them. A lone daemon has no name.
+    daemons: list[str]
+    daemon: str
     intent_count: int
     stage_counts: dict[str, int]
     job_counts: dict[str, int]
@@ -35,6 +39,8 @@ def status(request: HttpRequest) -> Status:
         version=version("emerge"),
         pid=os.getpid(),
         home=str(settings.EMERGE_HOME),
+        daemons=cluster.members(),
+        daemon=cluster.me(),
         intent_count=report.intent_count,
         stage_counts=report.stage_counts,
         job_counts={state: jobs.get(state, 0) for state in JobState.values},

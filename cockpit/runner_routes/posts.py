@@ -1,5 +1,6 @@
 """What a runner posts. These bypass Django's views, since each call on a runner ends in one."""
 
+import asyncio
 import json
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
@@ -10,7 +11,7 @@ from cockpit.people import RUNNER_KEY
 from cockpit.runner_routes import threads
 from cockpit.runner_routes.replies import send_json
 from cockpit.runner_routes.streams import Message, Receive, Send
-from journal.errors import InvalidInputError
+from journal.errors import ConflictError, InvalidInputError
 from runners import deliveries, fleet
 from runners.models import Runner
 
@@ -32,6 +33,9 @@ def _route(handler: Handler) -> Application:
             await send_json(send, 200, {"ok": True, **await handler(scope[RUNNER_KEY], body)})
         except InvalidInputError as error:
             await send_json(send, 400, {"ok": False, "error": str(error)})
+        except ConflictError as error:
+            # The runner keeps it, and sends it again.
+            await send_json(send, 503, {"ok": False, "error": str(error)})
 
     return application
 
@@ -44,7 +48,12 @@ async def online(runner: Runner, body: Message) -> Message:
 
 @_route
 async def results(runner: Runner, body: Message) -> Message:
-    if late := deliveries.hand_over(runner, _checked(deliveries.Delivery, body)):
+    delivery = _checked(deliveries.Delivery, body)
+    if deliveries.is_for_this_daemon(delivery):
+        late = deliveries.hand_over(runner, delivery)
+    else:
+        late = await asyncio.to_thread(deliveries.hand_over, runner, delivery)
+    if late:
         await threads.run(deliveries.record_late, runner, late)
     return {}
 

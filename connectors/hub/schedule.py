@@ -10,7 +10,7 @@ from django.dispatch import receiver
 
 from connectors.hub import changes, reports, syncing
 from connectors.models import Hub
-from journal import jobs, worker
+from journal import cluster, jobs, worker
 from journal.errors import EmergeError
 from journal.models import Job, JobState
 from journal.signals import daemon_starting, daemon_stopping
@@ -24,6 +24,11 @@ _wake, _stopping = threading.Event(), threading.Event()
 
 
 def look_now() -> None:
+    _look.everywhere()
+
+
+@cluster.shared
+def _look() -> None:
     _wake.set()
 
 
@@ -60,7 +65,7 @@ def _keep_time() -> None:
         _wake.clear()
         hub = None
         try:
-            if hub := Hub.objects.defer("remarks").first():
+            if (hub := Hub.objects.defer("remarks").first()) and cluster.leads():
                 clock.tick(hub)
         except DatabaseError:
             logger.exception("The hub's settings could not be read")

@@ -1,13 +1,13 @@
 """One sync: fetch, bring each connector into step, push."""
 
 import re
-import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from django.db import transaction
 from django.db.models import F
+from django.dispatch import receiver
 from django.utils import timezone
 
 from connectors.hub import changes, note_sync, pipeline_sync, reports, warning_sync
@@ -17,8 +17,9 @@ from connectors.hub.reports import Moved, Remarks, Synced
 from connectors.hub.repository import DamagedCopyError, Repository
 from connectors.hub.snapshot import ROOT, Snapshot
 from connectors.models import Conflict, ConflictQuerySet, ConflictStatus, Hub, Shared
-from journal import events
+from journal import cluster, events
 from journal.errors import ConflictError, EmergeError, NotFoundError
+from journal.signals import catching_up
 from pipelines import edits, files
 
 _PUSHED = "commit:"
@@ -30,7 +31,7 @@ This branch holds the pipelines and notes that a team shares. Emerge keeps it in
 """
 
 # Held for a whole sync, and to change the hub's settings. Calls never take it.
-lock = threading.RLock()
+lock = cluster.Lock("hub")
 
 
 @dataclass
@@ -73,8 +74,14 @@ def forget() -> None:
 
 
 def drop_conflicts(conflicts: ConflictQuerySet) -> None:
-    _last.state = ()
+    _forget_the_last.everywhere()
     conflicts.exclude(status=ConflictStatus.APPLIED).update(status=ConflictStatus.SUPERSEDED)
+
+
+@receiver(catching_up)
+@cluster.shared
+def _forget_the_last(**kwargs: object) -> None:
+    _last.state = ()
 
 
 def start_branch(repository: Repository, author: str) -> None:

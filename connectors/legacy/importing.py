@@ -1,7 +1,6 @@
 """One import, part by part. Each part can be done again, so a second run finishes a first."""
 
 import contextlib
-import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -20,11 +19,11 @@ from connectors.legacy.home import OldHome
 from connectors.legacy.intents import Roll
 from connectors.legacy.records import Settings
 from connectors.legacy.report import Report, SessionLine, counted
-from journal import events
+from journal import cluster, events
 from journal.errors import ConflictError, InvalidInputError
 from pipelines.models import Run
 
-_importing = threading.Lock()
+_importing = cluster.Lock("import of 0.3")
 
 
 def import_home(

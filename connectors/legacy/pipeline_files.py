@@ -168,7 +168,7 @@ def _make_way(intent: Intent, pairs: list[_Pair], lines: list[PipelineLine]) -> 
 
 
 def _move_to_backups(stem: str) -> None:
-    files.settled.pop(stem, None)
+    files.unsettle.everywhere(stem)
     for path in home.back_up_pair(stem):
         path.unlink()
 

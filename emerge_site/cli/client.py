@@ -37,8 +37,7 @@ class DaemonClient:
     def find(cls, home: Home | None = None) -> "DaemonClient":
         """The home's daemon. The token goes to no program that has not shown itself to be it."""
         home = home or Home.from_environment()
-        address = home.address()
-        if address and _is_healthy(address):
+        if address := next(filter(_is_healthy, home.addresses().values()), None):
             return cls(home, address)
         if process := home.daemon_process():
             raise NotRunningError(

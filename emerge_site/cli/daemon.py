@@ -78,6 +78,8 @@ def status(as_json: bool) -> None:
     jobs = ", ".join(f"{n} {state}" for state, n in report["job_counts"].items() if n)
     click.echo(f"Emerge {report['version']} is running at {report['url']} (pid {report['pid']})")
     click.echo(f"Home:    {report['home']}")
+    if report["daemons"]:
+        click.echo(f"Daemons: {', '.join(report['daemons'])}")
     click.echo(f"Intents: {stages or 'none yet'}")
     click.echo(f"Jobs:    {jobs or 'none'}")
     for problem in report["problems"]:
@@ -86,12 +88,15 @@ def status(as_json: bool) -> None:
 
 @click.command()
 def stop() -> None:
-    """Stop the daemon, and wait until it is gone."""
+    """Stop this home's daemons on this machine, and wait until they are gone."""
     home = Home.from_environment()
-    process = home.daemon_process()
-    if process is None:
-        click.echo(f"Emerge is not running on {home.path}.")
-        return
+    processes = list(home.daemon_processes())
+    for process in processes:
+        _end(process)
+    click.echo("Emerge has stopped." if processes else f"Emerge is not running on {home.path}.")
+
+
+def _end(process: psutil.Process) -> None:
     deadline = time.monotonic() + _LONGEST_WAIT_S
     with suppress(psutil.NoSuchProcess):
         process.terminate()
@@ -103,7 +108,6 @@ def stop() -> None:
                     f"End it with `kill -9 {process.pid}`."
                 )
             time.sleep(0.02)
-    click.echo("Emerge has stopped.")
 
 
 @click.command("open")

@@ -17,8 +17,11 @@ from psycopg.types.string import StrDumperUnknown, TextLoader
 
 _WRITERS_TURN = int.from_bytes(b"emerge:w")
 _WRITE = re.compile(r"\s*(INSERT|UPDATE|DELETE)\b")
-# The second cuts off a daemon that froze in its turn.
-_PATIENCE = "SET lock_timeout = '20s'; SET idle_in_transaction_session_timeout = '60s'"
+# All but the first free the locks of a daemon that froze in its turn, or whose machine has gone.
+_PATIENCE = """
+SET lock_timeout = '20s'; SET idle_in_transaction_session_timeout = '60s';
+SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 3; SET tcp_keepalives_count = 3
+"""
 
 # PostgreSQL's text cannot hold NUL. U+FFFF is no character, so it serves as the escape.
 _ESCAPES = {"\0": "\uffff0", "\uffff": "\uffff1"}

@@ -5,7 +5,6 @@ A file is replaced or removed only while it is as we wrote it.
 
 import hashlib
 import json
-import threading
 import uuid
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -19,7 +18,7 @@ from django.dispatch import receiver
 from django.utils import timezone
 
 from connectors.folders import replace_file
-from journal import events, jobs, worker
+from journal import cluster, events, jobs, worker
 from journal.errors import InvalidInputError
 from journal.models import Event, Job
 from journal.signals import daemon_starting
@@ -34,7 +33,7 @@ from runners.places import top_of_repository
 JOB = "write_notes"
 _INDEX, _MANIFEST = "memory/MEMORY.md", "memory/MANIFEST.json"
 _MOST_PROBLEMS = 20
-_writing = threading.Lock()
+_writing = cluster.Lock("note files")
 
 
 def project_in(folder: Path) -> str:

@@ -16,7 +16,6 @@ from journal import events, jobs, worker
 from journal.errors import ConflictError, EmergeError, InvalidInputError, NotFoundError
 from journal.models import Job, JobState
 from journal.redaction import redact
-from journal.signals import daemon_starting
 from memory import marks
 from memory.evolution import archives, classifying, notes
 from memory.evolution.archives import Archive, State
@@ -193,10 +192,3 @@ def _follow(instance: Job, created: bool, **kwargs: object) -> None:
     """A dead job that is retried comes back as a new one."""
     if created and instance.kind == JOB:
         Task.objects.filter(pk=int(instance.key)).update(job=instance)
-
-
-@receiver(daemon_starting)
-def _recover(**kwargs: object) -> None:
-    """Without waiting out the lease, as only the try that holds the job can commit."""
-    Job.objects.filter(kind=JOB, state=JobState.RUNNING).update(due=timezone.now())
-    jobs.arrived.set()

@@ -11,7 +11,7 @@ from django.db import transaction
 from django.dispatch import receiver
 from django.utils import timezone
 
-from journal import events, presence
+from journal import cluster, events, presence
 from journal.errors import ConflictError
 from journal.signals import daemon_stopping
 from memory import marks
@@ -24,7 +24,7 @@ from memory.suggestions.reports import Searched
 
 MOST = 50
 _MOST_NAMED = 20
-_turn, _stopping = threading.Lock(), threading.Event()
+_turn, _stopping = cluster.Lock("discovery"), threading.Event()
 
 
 def places_of(home: Path | None = None, environment: Mapping[str, str] | None = None) -> Places:
@@ -48,7 +48,12 @@ def search_if_changed(places: Places) -> None:
 
 
 def is_running() -> bool:
-    return _turn.locked()
+    return _runs_here() or any(_runs_here.at_others())
+
+
+@cluster.shared
+def _runs_here() -> bool:
+    return _turn.is_held_here()
 
 
 def last() -> Searched | None:

@@ -9,7 +9,7 @@ from django.db import DatabaseError, connection
 from django.dispatch import receiver
 from django.utils import timezone
 
-from journal import jobs, worker
+from journal import cluster, jobs, worker
 from journal.models import Job, JobState
 from journal.signals import daemon_starting, daemon_stopping
 from memory.models.profile import Generation, Profile
@@ -26,6 +26,11 @@ _restart, _stopping = threading.Event(), threading.Event()
 
 
 def restart_clock() -> None:
+    _restart_here.everywhere()
+
+
+@cluster.shared
+def _restart_here() -> None:
     _restart.set()
 
 
@@ -68,7 +73,8 @@ def _keep_time() -> None:
             failing = bool(link and link.error)
             if not _restart.wait(min(pause, retry_s) if failing else pause):
                 retry_s = min(pause, retry_s * 2) if failing else _FIRST_RETRY_S
-                _queue()
+                if cluster.leads():
+                    _queue()
             elif not failing:
                 retry_s = _FIRST_RETRY_S
         except DatabaseError:
@@ -88,4 +94,4 @@ def _start(**kwargs: object) -> None:
 @receiver(daemon_stopping)
 def _stop(**kwargs: object) -> None:
     _stopping.set()
-    restart_clock()
+    _restart.set()

@@ -1,6 +1,5 @@
 """Pulling and pushing. The database is the truth, so a sync that is cut off is simply run again."""
 
-import threading
 from contextlib import suppress
 
 from django.db import transaction
@@ -8,7 +7,7 @@ from django.utils import timezone
 
 from connectors.hub.git import GitError, GitTimeoutError
 from connectors.hub.repository import DamagedCopyError
-from journal import events
+from journal import cluster, events
 from journal.errors import ConflictError, EmergeError
 from memory.models.sync import Link
 from memory.sync import exchange, reports
@@ -20,7 +19,7 @@ from memory.sync.reports import Synced
 _MOST_TRIES = 4
 
 # Held for a whole sync, and to join or leave.
-lock = threading.RLock()
+lock = cluster.Lock("profile sync")
 
 
 def sync(*, actor: str) -> Synced:

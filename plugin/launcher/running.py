@@ -2,8 +2,10 @@
 
 import json
 import os
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, suppress
 from http.client import HTTPConnection, HTTPException
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -36,20 +38,25 @@ def own_address(port: str | None) -> Address:
 
 def has_daemon(home: Path) -> bool:
     """True from early in a daemon's start to the end of its stop, whether or not it answers."""
-    return locks.is_held(home / "daemon.lock")
+    return any(map(locks.is_held, _seats(home)))
 
 
 def find(home: Path, timeout: float) -> Address | None:
     """Anyone can learn an instance from /health and outlive it, so the lock must be held too."""
-    try:
-        if not has_daemon(home):
-            return None
-        note = json.loads((home / "daemon.json").read_bytes())
-        address = Address(str(note["host"]), int(note["port"]))
-        health = exchange(address, "/health", timeout=timeout)
-        return address if health["instance"] == note["instance"] else None
-    except (*NO_ANSWER, KeyError, TypeError):
-        return None
+    for lock in _seats(home):
+        with suppress(*NO_ANSWER, KeyError, TypeError):
+            if locks.is_held(lock):
+                note = json.loads(lock.with_suffix(".json").read_bytes())
+                address = Address(str(note["host"]), int(note["port"]))
+                if exchange(address, "/health", timeout=timeout)["instance"] == note["instance"]:
+                    return address
+    return None
+
+
+def _seats(home: Path) -> Iterator[Path]:
+    """A lock for each daemon that may share the home. They are never deleted."""
+    yield home / "daemon.lock"
+    yield from takewhile(Path.exists, (home / f"daemon-{seat}.lock" for seat in count(2)))
 
 
 def authorization(home: Path) -> dict[str, str]:

@@ -188,6 +188,8 @@ class Reaction(models.Model):
     # Why nothing ran, or the start of the result or the error.
     detail = models.TextField(blank=True)
     confirmed_by = models.CharField(max_length=200, blank=True)
+    # The process that deals with it.
+    daemon = models.IntegerField(null=True)
     # Of a write.
     run_id = models.BigIntegerField(null=True)
     at = models.DateTimeField(default=timezone.now)

@@ -42,6 +42,8 @@ class Question(models.Model):
     options = models.JSONField(default=list)
     prefill = models.TextField(blank=True)
     asked_at = models.DateTimeField(default=timezone.now)
+    # The process that waits for the answer.
+    daemon = models.IntegerField(null=True)
     due = models.DateTimeField()
     state = models.CharField(max_length=16, choices=QuestionState, default=QuestionState.ASKED)
     # The index of the option that was picked, since redaction may have changed its text.

@@ -8,6 +8,9 @@ class Session(models.Model):
     caller = models.CharField(max_length=200)
     profile = models.CharField(max_length=64)
     folder = models.TextField()
+    # Among several daemons: the process that has its kernel, and how often that has changed.
+    daemon = models.IntegerField(null=True)
+    tenure = models.IntegerField(default=0)
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:

@@ -4,12 +4,15 @@ import hashlib
 import secrets
 import socket
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, Literal
 
 from django.db import IntegrityError, transaction
 from django.db.models import Max
 from django.dispatch import Signal
 
+from journal import cluster
+from journal.cluster import calls
 from journal.errors import InvalidInputError
 from journal.redaction import redact, redact_json
 from runners.models.machines import Runner
@@ -49,8 +52,16 @@ def take(event: Mapping[str, Any], *, runner: Runner | None, origin: Origin) -> 
         if OperatorEvent.objects.filter(identity=row.identity).exists():
             return
         raise
+    # The lead acts on all, so that a machine's runs keep their order and its questions take turns.
+    if not cluster.leads() and cluster.reachable(lead := cluster.leader()):
+        calls.tell(partial(_announce, row, shown), to=lead, lane="operator events")
+    else:
+        _announce(row, shown)
+
+
+def _announce(event: OperatorEvent, shown: list[Pattern]) -> None:
     # The event is taken, whatever becomes of acting on it. Django logs a receiver's failure.
-    event_taken.send_robust(None, event=row, patterns=shown)
+    event_taken.send_robust(None, event=event, patterns=shown)
 
 
 def lateness_ms(event: OperatorEvent) -> int:

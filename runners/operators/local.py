@@ -48,14 +48,19 @@ def problems() -> list[str]:
 
 
 def stop() -> None:
+    global _sources
     if _sources:
         _sources.stop()
+    _sources = None
+    _bus.clear()
 
 
 def read_bus_files() -> None:
     """Take what has been appended to operator-events/<machine_id>/events.jsonl."""
+    if _sources is None:
+        return
     _find_bus_files(from_start=True)
-    for path, tail in _bus.items():
+    for path, tail in _bus.copy().items():
         with contextlib.suppress(RunnerError):
             while tail.poll(functools.partial(_take_line, path)):
                 pass

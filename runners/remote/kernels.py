@@ -71,10 +71,15 @@ class Kernels:
         self._drop(command["kernel"], Child.close if command.get("gently") else Child.end)
         return {}
 
-    def keep_only(self, wanted: Collection[str], *, among: str) -> None:
-        """End the others whose ids start so, each once it has finished what it is doing."""
+    def keep_only(
+        self, wanted: Collection[str], *, among: str, spared: tuple[str, ...] = ()
+    ) -> None:
+        """End the others whose ids start so, each once it has finished what it is doing.
+
+        Those whose ids start with one of `spared` are other daemons'.
+        """
         for name in [name for name in self._slots.copy() if name.startswith(among)]:
-            if name not in wanted:
+            if name not in wanted and not name.startswith(spared):
                 threading.Thread(target=self._drop, args=[name, Child.end], daemon=True).start()
 
     def end_all(self) -> None:

@@ -94,7 +94,8 @@ class Service:
         """Start on a command and return. One that has come before is not carried out again."""
         if command["type"] == "welcome":
             self.lease_s = command["lease_s"]
-            self.kernels.keep_only(command["kernels"], among=DAEMONS_KERNEL)
+            spared = tuple(command.get("spared", ()))
+            self.kernels.keep_only(command["kernels"], among=DAEMONS_KERNEL, spared=spared)
         elif command["type"] == "watch":
             self._sources.follow(command["profiles"])
         else:

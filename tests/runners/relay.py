@@ -1,13 +1,16 @@
 """A TCP relay on loopback, which stands for a network that fails."""
 
+import collections
 import contextlib
 import socket
 import threading
 
 
 class Relay:
-    def __init__(self, port):
-        self._port, self._server = port, socket.create_server(("127.0.0.1", 0))
+    """With several ports it is a load balancer, which gives each connection to the next."""
+
+    def __init__(self, *ports):
+        self._ports, self._server = collections.deque(ports), socket.create_server(("127.0.0.1", 0))
         self.url = f"http://127.0.0.1:{self._server.getsockname()[1]}"
         self._sockets, self._cut, self._losing = [], False, False
 
@@ -36,14 +39,20 @@ class Relay:
     def _accept(self):
         with contextlib.suppress(OSError):
             while near := self._server.accept()[0]:
-                if self._cut:
+                if self._cut or not (far := self._connect()):
                     near.close()
                     continue
-                far = socket.create_connection(("127.0.0.1", self._port))
                 self._sockets += [near, far]
                 doomed = threading.Event()
                 for ends in ((near, far, doomed, True), (far, near, doomed, False)):
                     threading.Thread(target=self._copy, args=ends, daemon=True).start()
+
+    def _connect(self):
+        for _ in range(len(self._ports)):
+            self._ports.rotate()
+            with contextlib.suppress(OSError):
+                return socket.create_connection(("127.0.0.1", self._ports[0]))
+        return None
 
     def _copy(self, source, target, doomed, upwards):
         with contextlib.suppress(OSError):
