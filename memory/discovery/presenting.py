@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 from collections.abc import Collection, Iterator, Mapping
 from itertools import count
 
@@ -14,11 +13,6 @@ from memory.logs.privacy import redact
 from pipelines.effects import change_in_shell
 
 _EXAMPLES = 3
-# A query that does nothing but call one of the database's own functions.
-_SQL_CALL = re.compile(
-    r"""(?i)\bselect\s+(?:\*\s+from\s+)?(?!pg_|current_|sqlite_|get_|list_)"""
-    r"""([\w.]+_\w+)\s*\((?![^;"]*\bfrom\b)"""
-)
 
 
 def routine_of(draft: Draft, environment: Mapping[str, str]) -> Routine:
@@ -26,7 +20,7 @@ def routine_of(draft: Draft, environment: Mapping[str, str]) -> Routine:
     steps = [step["run"] for step in metadata["steps"]]
     names, folder = list(metadata["args"]["properties"]), redact(candidate.project)
     seen = (change_in_shell(line) for lines in draft.sample.values() for line in lines)
-    change = redact(draft.definition.change or next(filter(None, seen), "") or _call_in(steps))
+    change = redact(draft.definition.change or next(filter(None, seen), ""))
     mode = "write" if change else "read"
     signature = f"{wording.connector_of(folder)}.{mode}.{wording.name_of(steps, names)}"
     examples = _examples(draft)
@@ -60,11 +54,6 @@ def routine_of(draft: Draft, environment: Mapping[str, str]) -> Routine:
 def unused_signature(signature: str, taken: Collection[str]) -> str:
     numbered = (f"{signature}-{number}" if number > 1 else signature for number in count(1))
     return next(each for each in numbered if each not in taken)
-
-
-def _call_in(steps: list[str]) -> str:
-    call = next(filter(None, map(_SQL_CALL.search, steps)), None)
-    return f"it calls the SQL function {call[1]}, which may change something" if call else ""
 
 
 def _key(draft: Draft) -> str:

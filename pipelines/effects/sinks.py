@@ -138,7 +138,8 @@ class Sinks:
             self._memory_reaches_a_file |= any(map(reaches_a_file, texts))
             if not self._memory_reaches_a_file:
                 return ""
-        return first_reason(map(change_in_sql, texts))
+        in_sqlite = function.root == "sqlite3"
+        return first_reason(change_in_sql(text, in_sqlite=in_sqlite) for text in texts)
 
 
 def _is_in_memory(options: Options) -> bool:

@@ -2,15 +2,16 @@
 
 import re
 
+from pipelines.effects.sql_functions import QUOTED_NAME, change_by_calls
 from pipelines.effects.unseen import UNSEEN, first_reason
 from runners.kernel.databases import ACTING_PRAGMAS, HARMLESS_PRAGMAS
 
 _TOKEN = re.compile(
     r"""
       (?P<comment> --[^\n]* | /\*.*?(?:\*/|\Z) )
-    | (?P<quoted> '[^']*' | "[^"]*" | `[^`]*` | \[[^\[\]';]*\]
-                | \$(?P<tag>\w*)\$.*?\$(?P=tag)\$ )
-    | [\w\0]+ | \S
+    | (?P<quoted> '[^']*' | \$(?P<tag>\w*)\$.*?\$(?P=tag)\$ )
+    | (?P<name> "[^"]*" | `[^`]*` | (?<![\w)\]])\[[^\[\]';]*\] )
+    | [\w\0]+ | :: | \S
     """,
     re.VERBOSE | re.DOTALL,
 )
@@ -20,16 +21,19 @@ _HARMLESS = {
     *("BEGIN", "START", "COMMIT", "END", "ROLLBACK", "SAVEPOINT", "RELEASE"),
 }
 _DML = {"INSERT", "UPDATE", "DELETE", "MERGE", "REPLACE"}
-_WRITING_FUNCTIONS = {
-    *("NEXTVAL", "SETVAL", "WRITEFILE", "LOAD_EXTENSION", "LO_EXPORT", "LO_IMPORT", "LO_UNLINK"),
-    *("PG_TERMINATE_BACKEND", "PG_CANCEL_BACKEND", "PG_RELOAD_CONF", "DBLINK_EXEC"),
-}
 UNSEEN_SQL = "it runs SQL whose verb cannot be seen"
 
 
-def change_in_sql(text: str) -> str:
-    """Why this statement or script counts as a change, or ""."""
-    return first_reason(_change_in_statement(tokens) for tokens in _statements(text))
+def change_in_sql(text: str, *, in_sqlite: bool = False) -> str:
+    """Why this statement or script counts as a change, or "".
+
+    Under Python's `sqlite3`, a function that is not built in is Python, and is judged as such.
+    """
+    statements = _statements(text)
+    runs_calls = (tokens for tokens in statements if not _calls_nothing(tokens))
+    return first_reason(map(_change_in_statement, statements)) or first_reason(
+        change_by_calls(tokens, in_sqlite=in_sqlite) for tokens in runs_calls
+    )
 
 
 def changes_rows(text: str) -> bool:
@@ -49,8 +53,8 @@ def _statements(text: str) -> list[list[str]]:
     for match in _TOKEN.finditer(text):
         if match[0] == ";":
             statements.append([])
-        elif match["quoted"]:
-            statements[-1].append("''")
+        elif match["quoted"] or match["name"]:
+            statements[-1].append("''" if match["quoted"] else QUOTED_NAME)
         elif not match["comment"]:
             statements[-1].append(match[0].upper())
     return [tokens for tokens in statements if tokens]
@@ -65,10 +69,16 @@ def _change_in_statement(tokens: list[str]) -> str:
     if verb == "PRAGMA":
         return _change_in_pragma(tokens[3:] if tokens[2:3] == ["."] else tokens[1:])
     if verb == "EXPLAIN":
-        return _change_in_query(tokens) if {"ANALYZE", "ANALYSE"} & set(tokens) else ""
+        return "" if _calls_nothing(tokens) else _change_in_query(tokens)
     if verb in _HARMLESS or (verb == "SET" and not {"GLOBAL", "PERSIST"} & set(tokens)):
         return ""
     return f"it runs the SQL statement {verb}"
+
+
+def _calls_nothing(tokens: list[str]) -> bool:
+    """A plan runs nothing, and the brackets of the others hold options."""
+    is_plan = tokens[0] == "EXPLAIN" and not {"ANALYZE", "ANALYSE"} & set(tokens)
+    return is_plan or tokens[0] in ("PRAGMA", "ATTACH")
 
 
 def _change_in_query(tokens: list[str]) -> str:
@@ -81,8 +91,12 @@ def _change_in_query(tokens: list[str]) -> str:
             return f"it runs the SQL statement {token}"
         if token == "INTO":
             return "it runs the SQL statement SELECT INTO"
-        if token in _WRITING_FUNCTIONS and after == "(":
-            return f"it calls the SQL function {token.lower()}"
+        if (before, token) == (".", "NEXTVAL") or (before, token, after) == (
+            "NEXT",
+            "VALUE",
+            "FOR",
+        ):
+            return "it advances a SQL sequence"
     hidden = tokens[0] == "WITH" and not has_query and any(UNSEEN in token for token in tokens)
     return UNSEEN_SQL if hidden else ""
 
