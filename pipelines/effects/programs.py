@@ -12,7 +12,7 @@ NOT_FILES = {"/dev/null", "/dev/stdout", "/dev/stderr", "/dev/fd/1", "/dev/fd/2"
 AWKS = {"awk", "gawk", "mawk", "nawk"}
 AWK_VALUED = "-F -v -f -i --field-separator --assign --file --include"
 
-_READ_ONLY = {
+READ_ONLY = {
     *(":", "[", "[[", "test", "true", "false", "echo", "printf", "cd", "pwd", "export", "set"),
     *("unset", "local", "read", "shift", "exit", "return", "break", "continue", "wait", "sleep"),
     *("type", "which", "whereis", "ls", "cat", "tac", "head", "tail", "wc", "nl", "cut", "tr"),
@@ -87,7 +87,7 @@ _SQLITE_VALUED = {"-cmd", "-init", "-separator", "-newline", "-nullvalue", "-vfs
 
 def change_in_program(name: str, words: Sequence[str], stdin: str | None) -> str:
     """`stdin` is the text that the program is fed, where that is known."""
-    if name in _READ_ONLY or (name in _REPORT_A_VERSION and list(words) == ["--version"]):
+    if name in READ_ONLY or (name in _REPORT_A_VERSION and list(words) == ["--version"]):
         return ""
     if name == "sqlite3":
         return _sqlite(words, stdin)

@@ -13,6 +13,7 @@ from pipelines import crystallizer
 from pipelines.crystallizer import Sample, families
 from pipelines.effects import change_in_code, change_in_shell
 from pipelines.span_crystallizer import bash_lines
+from pipelines.span_crystallizer.line_values import LineValues, outline_of
 from pipelines.span_crystallizer.traces import Ending, Surroundings, ToolCall, Trace
 from pipelines.steps.kinds import call_result
 from pipelines.steps.tools import mcp_result
@@ -110,8 +111,8 @@ def _unknown_options(call: ToolCall, known: str) -> str:
 
 def _bash(call: ToolCall, trace: Trace, around: Surroundings) -> Action:
     line = call.input["command"].strip()
-    tokens = bash_lines.tokens_of(line.replace(trace.folder, "/project"))
-    outline = "".join(token if isinstance(token, str) else "\0" for token in tokens)
+    anywhere = line.replace(trace.folder, "/project")
+    outline = outline_of(anywhere, LineValues.of(anywhere).pieces)
     obstacle = _unknown_options(call, "command description timeout") or bash_lines.obstacle_in(
         line, trace.folder, around.environment
     )

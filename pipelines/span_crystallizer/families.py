@@ -177,7 +177,8 @@ def _why_not(successful: Sequence[Reading], clean: Sequence[Reading]) -> str:
     if unlike := next((other for other in clean if other.outline != clean[0].outline), None):
         return (
             f"{problem}: one starts with {clean[0].actions[0]} and another with "
-            f"{unlike.actions[0]}. A program, a subcommand, an option, a host, a script, a "
-            "name in SQL and quotes around a `$` never hold a value, so keep those the same."
+            f"{unlike.actions[0]}. A program, a subcommand, an option, a host, a script, SQL "
+            "outside its literals and quotes around a `$` never hold a value, so keep those the "
+            "same."
         )
     return f"{problem}. Give `args` the same names each time."

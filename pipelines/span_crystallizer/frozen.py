@@ -40,7 +40,7 @@ class Knowledge:
         self.check_fixed(fixed, where)
         for line in _LINE.findall(fixed):
             self.check_line(line, where)
-        for spot in text.spots:
+        for spot in text.words:
             whole, left = text.text[spot.start : spot.end], fixed[spot.start : spot.end]
             is_descriptor = re.search(r"[<>]&?\0|\0[<>]", _around(text.text, spot.start, spot.end))
             if spot.label in COUNTS or (is_descriptor and whole.isdigit()):

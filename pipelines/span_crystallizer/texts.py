@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from pipelines.crystallizer.pieces import Kind, Piece, Token
 from pipelines.span_crystallizer import bash_lines
+from pipelines.span_crystallizer.line_values import LineValues, placed, written
 from pipelines.span_crystallizer.sources import Origin, Source, without_lead
 
 Positions = tuple[int, ...]
@@ -37,15 +38,15 @@ class Use:
 class Text:
     def __init__(self, text: str, tokens: Iterable[Token], *, shell: bool = False) -> None:
         self.text, self._shell = text, shell
-        self.spots: list[Spot] = []
-        position = 0
-        for token in tokens:
-            written = token.spelling or token.text if isinstance(token, Piece) else token
-            if not text.startswith(written, position):
-                break
-            if isinstance(token, Piece):
-                self.spots.append(Spot(position, position + len(written), token.kind, token.label))
-            position += len(written)
+        # Each of these may have been copied from somewhere, even if it may not vary.
+        self.words = self.spots = _spots(placed(text, tokens))
+        self._verbs: frozenset[int] = frozenset()
+        if shell:
+            values = LineValues.of(text)
+            self.spots, self._verbs = _spots(values.pieces.items()), values.verbs
+
+    def is_a_verb(self, use: Use) -> bool:
+        return use.start in self._verbs
 
     def use(self, source: Source, value: str, start: int) -> Use | None:
         """The use of this value here, if it stands here and might be another."""
@@ -70,6 +71,10 @@ class Text:
         return Use(source, start, end, kind, (first, end) == (spot.start, spot.end))
 
 
+def _spots(pieces: Iterable[tuple[int, Piece]]) -> list[Spot]:
+    return [Spot(at, at + len(written(piece)), piece.kind, piece.label) for at, piece in pieces]
+
+
 def _joins(text: str, position: int) -> bool:
     """Whether a word or a number runs across this position. `v2` is a word and a number."""
     pair = text[position - 1 : position + 1] if position else ""
@@ -91,7 +96,9 @@ def explain(texts: Sequence[Text], sources: Sequence[Source]) -> list[Use] | int
         for source in by_first.get(texts[0].text[at[0] : at[0] + 1], []):
             found = zip(texts, source.prose or [], at, strict=True)
             uses = [use for text, value, start in found if (use := text.use(source, value, start))]
-            if len(uses) == len(texts) and (source.varies or _stands_apart(texts[0].text, uses[0])):
+            if len(uses) < len(texts) or _chooses(texts, uses):
+                continue
+            if source.varies or _stands_apart(texts[0].text, uses[0]):
                 yield tuple(use.end for use in uses), uses[0]
         if len(chars) == 1 and chars != {""}:
             yield tuple(position + 1 for position in at), None
@@ -111,6 +118,11 @@ def explain(texts: Sequence[Text], sources: Sequence[Source]) -> list[Use] | int
         else:
             trail.pop()
     return furthest
+
+
+def _chooses(texts: Sequence[Text], uses: Sequence[Use]) -> bool:
+    """One value may happen to be a verb. Where most are, they are a program's subcommands."""
+    return 2 * sum(map(Text.is_a_verb, texts, uses)) > len(texts)
 
 
 def _stands_apart(text: str, use: Use) -> bool:

@@ -190,7 +190,8 @@ class Wiring:
         return DivergedError(
             f"{where} varies, as in {shown}, and that value is neither in the span's `args` nor "
             "all that an earlier call gave. Pass it in `args` as plain text, outside any quotes "
-            "around a `$`, or make an earlier call print only that."
+            "around a `$`, or make an earlier call print only that. A word that chooses what is "
+            "done, such as `start` or `delete`, is no value: give each its own signature."
         )
 
 

@@ -146,7 +146,7 @@ REASONS = {
     "`who` varied but reaches no call": lambda who, n: [bash("cat sales.csv")],
     "the same calls with other values": lambda who, n: [bash(f"git {who}")],
     "diverge at call 2": lambda who, n: [bash(f"ls {who}"), bash("true" if n > 11 else "false")],
-    "where its value would be run": lambda who, n: [bash(f"perl -e 'print({who})'")],
+    "where its value would be run": lambda who, n: [bash(f"awk '/{who}/' log")],
     "Pass it in `args` as plain text": lambda who, n: [bash(f"echo {{a,{who}}}")],
     "hold no tool call": lambda who, n: [ToolCall("ToolSearch", {}, {})],
     "2026-03-14, which was the date": one(bash("cat log-2026-03-14.txt")),
