@@ -7,6 +7,8 @@ consumed. Most run on a lower-case copy, which is several times faster than `re.
 import re
 from collections.abc import Iterator
 
+from journal import command_secrets
+
 Span = tuple[int, int]
 
 _SHAPE = re.compile(
@@ -25,6 +27,9 @@ _PRIVATE_KEY = re.compile(
     r"(?:-----END [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----)?"
 )
 _KEY_MATERIAL = re.compile(r"[A-Za-z0-9+/]{32}")
+# Such as `mysqldump -uroot -pSECRET > all.sql`. It also parses as Python, as a subtraction, so a
+# secret in it that was only likely would be taken for a name.
+_ONLY_OPTIONS = re.compile(r"^\w++(?: ++--?\w[\w.-]*+){1,20}+ *+(?:[<>|]|$)", re.MULTILINE)
 _BETWEEN_QUOTES = re.compile(r"[^'\"]+")
 
 _NAME_END = r"(?:passw(?:or)?d|passphrase|pass|pwd|secret|token|credentials?|authorization|key)"
@@ -65,6 +70,7 @@ _POSITIONED = [
         r"authorization[\\'\"\]:= f]{1,10}(?:basic|token) (?P<secret>[\w.~+/-]{4,}+=*)",
         r"cookie\\?['\"]?: ['\"]?\w{1,40}=(?P<secret>[^\n'\"\\]{8,}+)",
         r"[?&](?:key|sig|signature|x-amz-signature)=(?P<secret>[\w%+/-]{20,}+)",
+        r"[?&]key=(?=[a-z_-]{0,15}\d)(?P<secret>[\w-]{16,19}+)(?![\w%+/-])",
         r"hooks\.slack\.com/services/(?P<secret>[\w/]{20,}+)",
         rf"(?:auth ?= ?|basicauth|digestauth|\.login)\([^,()\n]{{1,100}}+, ?{_STRING}",
         rf"(?:getenv|environ\.get|environ\.setdefault)\(['\"]\w{{0,40}}"
@@ -72,19 +78,17 @@ _POSITIONED = [
         r"(?:identified by|with password|encrypted password) '(?P<secret>[^'\"\n]{1,200})'",
         rf"{_FLAG}['\"], ?{_STRING}",
         rf"{_FLAG} (?=\S{{0,20}}\d|['\"]){_WORD}",
-        rf"curl (?:[^\s]{{1,200}}+ ){{0,12}}?(?:-u|--user) ['\"]?[^\s:]{{1,100}}+:{_WORD}",
-        rf"mysql(?:dump)? (?:[^\s]{{1,200}}+ ){{0,12}}?-p{_WORD}",
     )
 ]
 # Whatever `_ASSIGNED` or `_POSITIONED` finds has one of these, and most prose has none.
 _HINTS = (
     *("pass", "pwd", "secret", "token", "credential", "auth", "key", "://", "bearer ", "cookie"),
-    *("sig=", "signature=", "hooks.slack", ".login(", "identified by", "curl ", "mysql"),
+    *("sig=", "signature=", "hooks.slack", ".login(", "identified by"),
 )
 
 
 def by_shape(text: str) -> Iterator[Span]:
-    """Private keys, and the tokens of well-known services."""
+    """What is a secret wherever it stands: private keys, and the tokens of well-known services."""
     for match in _SHAPE.finditer(text):
         if match["no_payload"] is None and not _MID_WORD.match(text, match.start()):
             yield match.span()
@@ -94,12 +98,15 @@ def by_shape(text: str) -> Iterator[Span]:
             for piece in _BETWEEN_QUOTES.finditer(text, *match.span()):
                 if piece[0].strip(" \t\r\n+,"):
                     yield piece.span()
+    if "(" not in text and (" -p" in text or " -P" in text) and _ONLY_OPTIONS.search(text):
+        yield from _in_commands(text)
 
 
 def by_context(text: str) -> Iterator[Span]:
     """Values that follow a telling name, or stand where a password goes."""
     # The dotted capital I is the one character that grows in lower case, which would shift spans.
     lower = text.replace("\u0130", "i").lower()
+    yield from _in_commands(text)
     if not any(map(lower.__contains__, _HINTS)):
         return
     yield from _assigned(text, lower)
@@ -122,6 +129,11 @@ def is_secret(name: str, value: str) -> bool:
     if _PATH.match(value):
         return False
     return name.lower().endswith("pwd") or not (len(value) < 6 or _ORDINARY.match(value))
+
+
+def _in_commands(text: str) -> list[Span]:
+    spans = command_secrets.passwords_in(text)
+    return spans and [span for span in spans if not _PLACEHOLDER.match(text[slice(*span)])]
 
 
 def _is_telling(name: str) -> bool:

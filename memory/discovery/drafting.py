@@ -17,23 +17,6 @@ from policy.signatures import Signature
 
 _UNNAMED = Signature.parse("discovered.read.routine")
 _MOST_KINDS = 8
-# What stands before a secret, though it does not say so.
-_BEFORE_SECRETS = (
-    r"(?:redis|valkey)-cli\b[^|;&]*? (?:-a|--pass|auth|AUTH) ",
-    r"sshpass -p",
-    r"(?:mongo\w*|(?:docker|podman|az|oc) login)\b[^|;&]*? -p",
-    r"(?:sqlcmd|bcp|zip|unzip) (?:[^|;&]*? )?-P",
-    r"ldap\w+ (?:[^|;&]*? )?-w",
-    r"openssl [^|;&]*?(?:-k |pass:)",
-    r"https? (?:[^|;&]*? )?(?:-a|--auth) \S+?:",
-    r"sqlplus (?:-\S+ )*\w+/",
-    r"""curl\b[^|]*? (?:-[a-zA-Z]*b|--cookie) *['"]?[\w.-]+=""",
-    r"https?://\S*?[?&]key=(?=[\w-]{16})",
-    r"(?:echo|printf) (?=[^|;&]*\| *(?:sudo -S|[^|;&]*--password-stdin))",
-)
-_SECRET = re.compile(
-    rf"""\b(?:{"|".join(_BEFORE_SECRETS)}) *+(?!"?\$|['"]?\[REDACTED:env:)['"]?[^\s'"]"""
-)
 
 
 @dataclass(frozen=True)
@@ -76,8 +59,6 @@ class Drafter:
             index: [self._hidden(use.entry.line) for use in candidate.occurrences[index]]
             for index in _sample(candidate, kinds)
         }
-        if any(_SECRET.search(line) for lines in sample.values() for line in lines):
-            raise NoPipelineError("An option holds a secret.")
         traces = [self._trace(candidate, index, lines) for index, lines in sample.items()]
         # The step checks for these when it runs, in a session that may have them.
         needed = {name for line in sample[traces[0].id] for name in bash_lines.variables_in(line)}
