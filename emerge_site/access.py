@@ -30,6 +30,8 @@ RUNNER_PREFIX = "/runner/"
 # The one change that is open to those who may only look.
 _SIGN_OUT_PATH = "/sign-out"
 _API_DOCS_PATH = "/api/docs"
+# A monitor that was sent on to the sign-in page would take its 200 for good health.
+_NOT_PAGES = ("/api/", "/health/", "/metrics")
 _BEARER_WANTED = {b"www-authenticate": b'Bearer realm="Emerge"'}
 
 # A response that sets one of these itself keeps its own value.
@@ -163,7 +165,7 @@ def _sign_in_needed(scope: Message, headers: dict[str, str]) -> Refusal:
         return Refusal(401, error, {b"hx-redirect": _sign_in_then(page.path, page.query)})
     if path == _SIGN_OUT_PATH:
         return Refusal(302, error, {b"location": _sign_in_then("", "")})
-    is_page = path == _API_DOCS_PATH or not path.startswith("/api/")
+    is_page = path == _API_DOCS_PATH or not path.startswith(_NOT_PAGES)
     if is_page and scope.get("method") in ("GET", "HEAD"):
         query = scope["query_string"].decode("latin-1")
         return Refusal(302, error, {b"location": _sign_in_then(quote(path), query)})

@@ -9,3 +9,5 @@ class SiteConfig(AppConfig):
     def ready(self) -> None:
         import_module("emerge_site.users")
         import_module("emerge_site.data.retention")
+        import_module("emerge_site.monitoring.logbook")
+        import_module("emerge_site.monitoring.run_counts")

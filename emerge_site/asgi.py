@@ -11,6 +11,7 @@ from cockpit.live import LiveSocket
 from cockpit.runner_routes import posts, streams
 from cockpit.stream import EventStream, StatusStream
 from emerge_site.access import AccessControl
+from emerge_site.monitoring.traffic import Timed
 from mcp_endpoint import transport
 
 
@@ -41,6 +42,6 @@ _WEBSOCKET = {
     r"": NoSuchSocket.as_asgi(),
 }
 
-application = AccessControl(
-    ProtocolTypeRouter({"http": _router(_HTTP), "websocket": _router(_WEBSOCKET)})
+application = Timed(
+    AccessControl(ProtocolTypeRouter({"http": _router(_HTTP), "websocket": _router(_WEBSOCKET)}))
 )

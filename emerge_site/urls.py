@@ -9,6 +9,8 @@ api.add_router("", router)
 
 urlpatterns = [
     path("health", views.health),
+    path("health/deep", views.deep_health),
+    path("metrics", views.metrics),
     path("sign-in", sign_in.sign_in),
     path("sign-out", sign_in.sign_out),
     path("", include("cockpit.urls")),

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from importlib.metadata import version
+from time import perf_counter
 from typing import Any, TypeVar
 
 from django.db import DatabaseError, connection
@@ -17,6 +18,7 @@ from mcp.server.lowlevel.server import Server
 
 from journal import presence
 from journal.errors import EmergeError
+from journal.timings import Timings
 from mcp_endpoint import elicitation, prompts, resources
 from mcp_endpoint.tools import TOOLS
 from plugin import hooks, tool_uses
@@ -35,6 +37,7 @@ _HOOK_TOOL = "hook"
 _TOOL_USE_ID = "claudecode/toolUseId"
 # A call holds its thread for as long as its code runs. Threads are made only as they are needed.
 _threads = ThreadPoolExecutor(max_workers=256, thread_name_prefix="mcp")
+tool_calls = Timings()
 
 
 async def _in_thread(work: Callable[[], T]) -> T:
@@ -69,6 +72,32 @@ async def _list_tools(context: Context, params: object) -> types.ListToolsResult
 
 
 async def _call_tool(context: Context, params: types.CallToolRequestParams) -> Reply:
+    name = params.name if params.name in TOOLS or params.name == _HOOK_TOOL else "unknown"
+    began, outcome = perf_counter(), "error"
+    tool_calls.in_flight += 1
+    try:
+        reply = await _answer(context, params)
+        outcome = "error" if getattr(reply, "is_error", False) else "ok"
+        return reply
+    except asyncio.CancelledError:
+        outcome = "abandoned"
+        raise
+    except Exception as error:
+        if isinstance(error, MCPError) or name == _HOOK_TOOL:
+            raise
+        outcome = "crash"
+        logger.exception("%s failed", name, extra={"fields": {"tool": name}})
+        problem = (
+            f"Emerge itself failed with {type(error).__name__}, and its output has the details. "
+            "Any code or pipeline in this call may have run."
+        )
+        return _result({"ok": False, "error": problem})
+    finally:
+        tool_calls.in_flight -= 1
+        tool_calls.note(name, outcome, perf_counter() - began)
+
+
+async def _answer(context: Context, params: types.CallToolRequestParams) -> Reply:
     presence.note_call()
     if params.name == _HOOK_TOOL:
         output = await _in_thread(lambda: hooks.answer(params.arguments))
@@ -95,15 +124,7 @@ async def _call_tool(context: Context, params: types.CallToolRequestParams) -> R
             reply = {"ok": False, "error": str(error)}
         return _result(reply)
 
-    try:
-        return await _in_thread(call)
-    except Exception as error:
-        logger.exception("%s failed", params.name)
-        problem = (
-            f"Emerge itself failed with {type(error).__name__}, and its output has the details. "
-            "Any code or pipeline in this call may have run."
-        )
-        return _result({"ok": False, "error": problem})
+    return await _in_thread(call)
 
 
 def _result(reply: dict[str, Any]) -> types.CallToolResult:

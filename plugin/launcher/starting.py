@@ -69,6 +69,17 @@ def refuse_busy(wanted: Address) -> None:
         )
 
 
+def trim_log(home: Path) -> None:
+    """Move the end of a large log to an older file. It is emptied in place, as it may be open."""
+    with suppress(OSError):
+        if (home / LOG).stat().st_size > _LARGEST_LOG:
+            with (home / LOG).open("r+b") as log:
+                log.seek(-_LARGEST_LOG, os.SEEK_END)
+                end = log.read()
+                log.truncate(0)
+            (home / f"{LOG}.1").write_bytes(end)
+
+
 def _start_if_first(
     home: Path, wanted: Address, project: str | None, held: ExitStack
 ) -> subprocess.Popen[bytes] | None:
@@ -77,15 +88,13 @@ def _start_if_first(
         if not turn.enter_context(locks.attempt(home / _START_LOCK)) or has_daemon(home):
             return None
         held.push(turn.pop_all())
+    trim_log(home)
     refuse_busy(wanted)
     # A caller that names no project must not get that of the session which happened to be first.
     workspace = home / "workspace"
     workspace.mkdir(exist_ok=True)
-    log = home / LOG
-    if log.exists() and log.stat().st_size > _LARGEST_LOG:
-        log.replace(home / f"{LOG}.1")
     emerge = program_in(Path(sys.argv[0]).resolve().parent, COMMAND)
-    with log.open("ab") as output:
+    with (home / LOG).open("ab") as output:
         return subprocess.Popen(
             [emerge, "serve", "--port", str(wanted.port), "--no-link"],
             cwd=workspace,
