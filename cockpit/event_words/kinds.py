@@ -170,6 +170,10 @@ _DAEMON = {
     "approval_waived": Words("Approval turned off", "Stopped requiring approval of every version"),
     "job_dead": Words("Job given up", "Gave up job {job_id}, to {job_kind} {key}", "{error}"),
     "job_retried": Words("Job retried", "Queued the dead job {job_id} again, as job {new_job_id}"),
+    "history_pruned": Words("Old records deleted", "Deleted old records", "{removed}"),
+    "backups_removed": Words(
+        "Automatic backups deleted", "Deleted the automatic backups, which held what was forgotten"
+    ),
 }
 _PEOPLE = {
     "signed_in": Words("Signed in", "Signed in with a {by}, from {address}"),

@@ -5,6 +5,7 @@ import click
 from emerge_site.cli import (
     connectors,
     daemon,
+    data,
     demo,
     discover,
     evolve,
@@ -38,6 +39,7 @@ COMMANDS: list[click.Command] = [
     *operators.COMMANDS,
     *(*hub.COMMANDS, *packages.COMMANDS, *legacy.COMMANDS),
     *(*logs.COMMANDS, profile.profile, *evolve.COMMANDS, *discover.COMMANDS),
+    *data.COMMANDS,
     users.user,
     *(plugin.plugin, plugin.doctor),
 ]
