@@ -110,7 +110,8 @@ def _open(home: Home, seat: int) -> None:
         with cluster.Lock("migrating"):
             opening.open_database(home.shared())
             if cluster.is_joined():
-                call_command("createcachetable")
+                call_command("createcachetable", verbosity=0)
+                shared_home.agree_on_the_project()
     except DatabaseError as error:
         raise EmergeError(f"The database cannot be used: {error}") from None
 

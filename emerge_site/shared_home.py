@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from django.conf import settings
+from django.core.cache import cache
 
 from emerge_site import databases
 from emerge_site.home import Home
@@ -15,7 +16,7 @@ from journal import cluster
 from journal.cluster.roster import IN_USE
 from journal.errors import ConflictError, EmergeError
 
-_MARK = "home-mark"
+_MARK, _PROJECT = "home-mark", "default-project"
 _MY_TURN = int.from_bytes(b"emerge:h")
 # No model, since it is read before the settings are, and has no place in a backup.
 TABLE = "emerge_home"
@@ -55,11 +56,19 @@ def _home_of(database: Any, own: Home) -> Home:
     return own
 
 
+def agree_on_the_project() -> None:
+    """A caller that names no project gets the folder in which the first daemon started."""
+    if cluster.alive() == {cluster.ID}:
+        cache.delete(_PROJECT)
+    ours = str(settings.EMERGE_DEFAULT_PROJECT)
+    settings.EMERGE_DEFAULT_PROJECT = Path(str(cache.get_or_set(_PROJECT, ours, None)))
+
+
 def refuse_a_copy() -> None:
     """The daemons that are running must see the very folders that this one does."""
+    if not cluster.others():
+        return
     for folder in (settings.EMERGE_HOME, settings.EMERGE_CONNECTOR_ROOT):
-        if not cluster.is_joined():
-            return
         probe = folder / f".probe-{secrets.token_hex(8)}"
         folder.mkdir(parents=True, exist_ok=True)
         probe.touch()

@@ -39,9 +39,8 @@ def greet() -> None:
     if membership.joined:
         membership.joined.wire.start()
         until = time.monotonic() + _LONGEST_GREETING_S
-        while membership.trouble() and time.monotonic() < until:
+        while not all(map(membership.reachable, membership.alive())) and time.monotonic() < until:
             time.sleep(0.01)
-            membership.alive()
         _catch_up.at_others()
 
 

@@ -70,8 +70,9 @@ def trouble() -> str:
         return ""
     if not joined.wire.hears(ID):
         return "The Redis of EMERGE_REDIS_URL does not answer, so no other daemon can be reached."
-    names = joined.roster.view.names
-    if silent := sorted(name for daemon, name in names.items() if not joined.wire.hears(daemon)):
+    view = joined.roster.view
+    awaited = view.names.keys() - view.new
+    if silent := sorted(view.names[each] for each in awaited if not joined.wire.hears(each)):
         return (
             f"Nothing is heard from the daemon {', '.join(silent)}. All need the same "
             "EMERGE_REDIS_URL, token and version of Emerge."

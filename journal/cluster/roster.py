@@ -17,7 +17,8 @@ ID = secrets.randbelow(2**31 - 1) + 1
 IN_USE = int.from_bytes(b"emerge:d")
 _MEMBER, _LEAD = int.from_bytes(b"emrm"), int.from_bytes(b"emrl")
 _HOLDERS = f"""
-SELECT l.classid::bigint, l.objid::bigint, l.pid, a.application_name
+SELECT l.classid::bigint, l.objid::bigint, l.pid, a.application_name,
+    a.backend_start > now() - interval '30 seconds'
 FROM pg_locks l JOIN pg_stat_activity a USING (pid)
 WHERE l.locktype = 'advisory' AND l.granted AND l.objsubid = 2 AND l.classid IN ({_MEMBER}, {_LEAD})
 AND l.database = (SELECT oid FROM pg_database WHERE datname = current_database())
@@ -41,6 +42,8 @@ def own_connection(name: str) -> Any:
 class View:
     names: dict[int, str] = field(default_factory=dict)
     leader: int = 0
+    # Those that may still be starting.
+    new: frozenset[int] = frozenset()
 
 
 class Roster:
@@ -68,13 +71,14 @@ class Roster:
         if self._connection is None:
             self._enter()
         rows = self._connection.execute(_HOLDERS).fetchall()
-        members = {pid: (number, name) for kind, number, pid, name in rows if kind == _MEMBER}
-        leading = {pid for kind, _, pid, _ in rows if kind == _LEAD}
+        members = {pid: (number, name) for kind, number, pid, name, _ in rows if kind == _MEMBER}
+        leading = {pid for kind, _, pid, *_ in rows if kind == _LEAD}
         leader = next((number for pid, (number, _) in members.items() if pid in leading), 0)
         if not leader and self._ask(f"pg_try_advisory_lock({_LEAD}, 0)"):
             leader = ID
         remembered = self.view.names if time.monotonic() < self._remembered_until else {}
-        return View(remembered | dict(members.values()), leader)
+        new = frozenset(number for _, number, *_, is_new in rows if is_new)
+        return View(remembered | dict(members.values()), leader, new)
 
     def _enter(self) -> None:
         from psycopg.errors import LockNotAvailable

@@ -13,7 +13,7 @@ import click
 import psutil
 
 from emerge_site.cli.printing import say_table
-from tests.benchmarks import detection, discovery, history, hooks, hub, logs, pages, runners
+from tests.benchmarks import detection, discovery, faults, history, hooks, hub, logs, pages, runners
 from tests.benchmarks.calls import PROTOCOL, Caller
 from tests.daemon import Daemon
 
@@ -37,7 +37,7 @@ CALLS = {
 @click.option(
     "--only",
     type=click.Choice(
-        ["calls", "hooks", "pages", "runners", "detection", "hub", "logs", "discovery"]
+        ["calls", "hooks", "pages", "runners", "detection", "hub", "logs", "discovery", "faults"]
     ),
 )
 def main(rounds, intents, idle_seconds, only):
@@ -54,6 +54,7 @@ def main(rounds, intents, idle_seconds, only):
         "hub": lambda: hub.hub_checks(max(rounds // 5, 2)),
         "logs": logs.log_checks,
         "discovery": discovery.discovery_checks,
+        "faults": faults.fault_checks,
     }
     checks = [check for name in ([only] if only else parts) for check in parts[name]()]
     rows = [
