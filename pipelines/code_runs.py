@@ -8,7 +8,7 @@ from typing import Any
 from django.db import transaction
 from pydantic import BaseModel
 
-from journal import events
+from journal import events, rows
 from journal.redaction import MARK, redact
 from pipelines import (
     bridge,
@@ -128,7 +128,7 @@ def run_code(submission: Submission, call: Call) -> CodeResult:
         result.error_summary += " The code may have run, or may still be running. It is not resent."
     if signature is None or not reply.ran or reply.cut_off:
         run.intent = Intent.objects.filter(signature=str(signature)).first() if signature else None
-        run.save()
+        rows.insert(run)
         return result
 
     if problems := edits.take_up(signature):
@@ -154,7 +154,7 @@ def run_code(submission: Submission, call: Call) -> CodeResult:
         run.family = crystallizer.family_of(recording.sample_of(run), signature)
 
     with transaction.atomic():
-        run.save()
+        rows.insert(run)
         savings.count_long_way()
         outcome = Outcome(result.ok, verified)
         intent = registry.record_outcome(intent, outcome, evidence_id=call.caller.call_id)

@@ -8,7 +8,7 @@ from typing import Any
 from django.core.exceptions import ObjectDoesNotExist
 from django.db import IntegrityError, transaction
 
-from journal import events
+from journal import events, rows
 from journal.errors import EmergeError, NotFoundError
 from pipelines import composites, engine, health, plans, recording, savings, writes
 from pipelines.arguments import PREVIOUS_RESULT, digest_of
@@ -256,7 +256,10 @@ class _Attempt:
 
     def _count(self, result: PipelineResult, execution: Execution | None) -> None:
         intent, version = self.plan.intent, self.plan.version
-        self.run.save()
+        if self.run.pk:
+            self.run.save()
+        else:
+            rows.insert(self.run)
         if result.ok:
             savings.count_shortcut(self.run, self.args, outermost=not self.call.above)
         # An empty result may yet prove true, and is then no failure of anything.

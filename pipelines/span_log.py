@@ -8,7 +8,7 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
-from journal import events
+from journal import events, rows
 from journal.redaction import redact_json
 from pipelines import recording
 from pipelines.models import CallState, Span, SpanCall, SpanState
@@ -21,9 +21,7 @@ _TOO_LARGE = f"a call's input was over {LARGEST:,} characters. Keep large data i
 
 
 def open_span_of(session: str) -> Span | None:
-    # Each of the agent's tool calls asks this twice, and the ORM would take longer than the query.
-    query = "SELECT * FROM pipelines_span WHERE session = %s AND state = 'open'"
-    return next(iter(Span.objects.raw(query, [session])), None)
+    return rows.first(Span, "session = %s AND state = 'open'", session)
 
 
 def note_start(span: Span, caller: Caller, tool: str, given: Mapping[str, Any]) -> None:

@@ -9,7 +9,7 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.dispatch import Signal
 
-from journal import events
+from journal import events, rows
 from journal.errors import ConflictError, InvalidInputError, NotFoundError
 from journal.redaction import redact_json
 from pipelines import files, savings, synthesis
@@ -63,16 +63,10 @@ def changing(intent: Intent) -> Iterator[None]:
 
 def serving(intent: Intent, place_key: str) -> Version | None:
     """The active version for callers in this place, suspended or not."""
-    # Every call asks this, and the ORM takes longer to build the query than the database to run it.
-    found = Version.objects.raw(
-        "SELECT * FROM pipelines_version WHERE intent_id = %s AND state = %s"
-        " AND place_key IN (%s, %s) ORDER BY place_key DESC",
-        [intent.pk, VersionState.ACTIVE.value, place_key, ANYWHERE],
-    )
-    for version in found:
+    where = "intent_id = %s AND state = 'active' AND place_key IN (%s, %s) ORDER BY place_key DESC"
+    if version := rows.first(Version, where, intent.pk, place_key, ANYWHERE):
         version.intent = intent
-        return version
-    return None
+    return version
 
 
 def intents_served_in(place_key: str) -> QuerySet[Intent]:

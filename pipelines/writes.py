@@ -7,7 +7,7 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Q
 
-from journal import cluster, events
+from journal import cluster, events, rows
 from journal.errors import ConflictError, NotFoundError
 from journal.persisting import until_stored
 from pipelines import recording
@@ -165,13 +165,16 @@ def _begin(run: Run, places: Sequence[Place], overrides: bool) -> int | None:
 
 def _holder(key: str, args_digest: str, place_key: str) -> int | None:
     """The id of the run that has this key."""
-    found = list(Run.objects.keyed(key).values_list("pk", "args_digest", "place_key"))
-    if found and found[0][1:] != (args_digest, place_key):
+    # The second condition lets the query use the partial index.
+    found = (
+        rows.first(Run, "idempotency_key = %s AND NOT idempotency_key = ''", key) if key else None
+    )
+    if found and (found.args_digest, found.place_key) != (args_digest, place_key):
         raise KeyInUseError(
             f"Nothing ran: the idempotency_key {key!r} was already used for another pipeline, "
             "another project or other arguments. Give each write a key of its own."
         )
-    return found[0][0] if found else None
+    return found.pk if found else None
 
 
 def _reply_of(run_id: int) -> PipelineResult | None:

@@ -9,7 +9,7 @@ from django.db import transaction
 from django.db.models.signals import post_save
 from django.dispatch import receiver
 
-from journal import events
+from journal import events, rows
 from journal.errors import ConflictError, NotFoundError
 from journal.models import Event
 from journal.redaction import redact
@@ -36,7 +36,7 @@ def add(
 ) -> Delta:
     """`message` must be redacted already."""
     checked = state == Verification.VERIFIED
-    return Delta.objects.create(
+    delta = Delta(
         session=session_of(agent),
         agent=agent,
         signature=signature,
@@ -44,6 +44,8 @@ def add(
         level=Level.PERIPHERAL if not change else Level.SECONDARY if checked else Level.CRITICAL,
         verification_state=state,
     )
+    rows.insert(delta)
+    return delta
 
 
 def add_task(agent: str, news: str, subject: str) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from journal import rows
 from journal.redaction import redact
 from pipelines.effects import change_in_shell
 from plugin import shells
@@ -54,9 +55,7 @@ def note_end(call_id: str, ending: UseState) -> None:
 
 def caller_of(call_id: str) -> Caller | None:
     """The agent whose PreToolUse carried this id."""
-    # Each call to Emerge asks this, and the ORM would take longer than the query.
-    query = "SELECT * FROM plugin_tooluse WHERE call_id = %s"
-    for use in ToolUse.objects.raw(query, [call_id]) if call_id else ():
+    if call_id and (use := rows.first(ToolUse, "call_id = %s", call_id)):
         # A client that gave up waiting for the hook has gone on without asking.
         consent = use.question if use.prompted else ""
         shell = shells.shell_of(use.session)

@@ -1,34 +1,14 @@
 """The lifecycle of an intent, as pure functions."""
 
 from dataclasses import dataclass, replace
-from enum import StrEnum
 from typing import Annotated, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from policy.stages import Stage as Stage
+
 Count = Annotated[int, Field(ge=1, le=10_000)]
 Rate = Annotated[float, Field(ge=0, le=1)]
-
-
-class Stage(StrEnum):
-    """From the least trusted to the most."""
-
-    ROLLBACK = "rollback"
-    EXPLORE = "explore"
-    CANARY = "canary"
-    STABLE = "stable"
-
-    @property
-    def rank(self) -> int:
-        return list(Stage).index(self)
-
-    @property
-    def proven(self) -> bool:
-        return self in (Stage.CANARY, Stage.STABLE)
-
-    @property
-    def rollout_pct(self) -> int:
-        return {Stage.CANARY: 20, Stage.STABLE: 100}.get(self, 0)
 
 
 class Thresholds(BaseModel):

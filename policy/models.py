@@ -1,6 +1,7 @@
-from django.db import connection, models
+from django.db import models
 from django.utils import timezone
 
+from journal import rows
 from journal.errors import NotFoundError
 from policy.lifecycle import Outcome, Stage, Standing
 from policy.signatures import LONGEST, Signature
@@ -10,12 +11,11 @@ STAGES = [(stage.value, stage.value) for stage in Stage]
 
 class IntentQuerySet(models.QuerySet["Intent"]):
     def named(self, signature: Signature, *, lock: bool = False) -> "Intent":
-        """With `lock`, no one else can change it until this transaction ends."""
-        # Every call asks this twice, and the ORM would take longer to build the query than the
-        # database to run it. In SQLite a transaction has already locked everything.
-        locking = " FOR UPDATE" if lock and connection.features.has_select_for_update else ""
-        query = f"SELECT * FROM policy_intent WHERE signature = %s{locking}"
-        for intent in Intent.objects.raw(query, [str(signature)]):
+        """In a transaction nobody else can change it, since writers take turns.
+
+        `lock` says that the caller relies on that.
+        """
+        if intent := rows.first(Intent, "signature = %s", str(signature)):
             return intent
         raise NotFoundError(
             f"There is no intent {signature}. `emerge intents` and icc_find list them."

@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db import IntegrityError, transaction
+from django.db import transaction
 from django.dispatch import Signal
 from django.utils import timezone
 from pydantic import ValidationError
 
-from journal import events
+from journal import events, rows
 from journal.errors import ConflictError, InvalidInputError, NotFoundError
 from journal.redaction import redact
 from policy import thresholds
@@ -239,20 +239,13 @@ def _steerable(signature: Signature) -> Intent:
 
 
 def _counted_before(intent: Intent, evidence_id: str) -> bool:
-    if not evidence_id:
-        return False
-    # Nearly every id is new, so looking first would only slow each call down.
-    try:
-        with transaction.atomic():
-            CountedEvidence.objects.create(intent=intent, key=evidence_id)
-    except IntegrityError:
-        return True
-    return False
+    counted = CountedEvidence(intent_id=intent.pk, key=evidence_id)
+    return bool(evidence_id) and not rows.insert(counted, unless_there=True)
 
 
 def _save_evidence(intent: Intent) -> None:
     intent.updated_at = timezone.now()
-    intent.save(update_fields=_EVIDENCE_FIELDS)
+    rows.update(intent, _EVIDENCE_FIELDS)
 
 
 def _assess(intent: Intent, limits: Thresholds, actor: str) -> None:

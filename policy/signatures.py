@@ -1,5 +1,6 @@
 """Intent signatures: `connector.mode.name`."""
 
+import functools
 import re
 from dataclasses import dataclass
 from enum import StrEnum
@@ -25,6 +26,7 @@ class Signature:
     name: str
 
     @classmethod
+    @functools.lru_cache(maxsize=1024)
     def parse(cls, text: str) -> "Signature":
         """Read a signature in any case, or say what is wrong with it."""
         parts = text.strip().lower().split(".", 2)

@@ -1,5 +1,6 @@
 """Reading the thresholds that are in force."""
 
+from journal import rows
 from policy.lifecycle import Thresholds
 from policy.models import Setting
 
@@ -7,6 +8,5 @@ KEY = "policy"
 
 
 def current() -> Thresholds:
-    for saved in Setting.objects.filter(key=KEY).values_list("value", flat=True):
-        return Thresholds.model_validate(saved)
-    return Thresholds()
+    saved = rows.first(Setting, '"key" = %s', KEY)
+    return Thresholds.model_validate(saved.value) if saved else Thresholds()

@@ -1,5 +1,6 @@
 """Each caller's lasting kernel: starting it, saving its names and bringing them back."""
 
+import json
 import threading
 import time
 from contextlib import ExitStack, suppress
@@ -7,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from django.db import transaction
+from django.db import connection, transaction
 
 from journal import cluster
 from journal.errors import ConflictError
@@ -21,6 +22,11 @@ from runners.replies import Failure, Reply
 
 Status = Literal["busy", "idle", "ended"]
 DAEMON_LOST = "DaemonLost"
+# Nearly every call runs this, and the ORM would take longer to build it than to run it.
+_SAVE = """
+INSERT INTO runners_savedname (session_id, name, entry) VALUES (%s, %s, %s)
+ON CONFLICT (session_id, name) DO UPDATE SET entry = excluded.entry
+"""
 
 
 @dataclass(frozen=True)
@@ -114,24 +120,15 @@ class _Kernel:
             if entry["literal"]
         }
         self._secrets.update(*telling.values())
-        rows = [
-            SavedName(
-                session=self._session,
-                name=name,
-                entry=self._without_secrets(entry, telling=bool(telling.get(name))),
-            )
+        kept = [
+            (name, json.dumps(self._without_secrets(entry, telling=bool(telling.get(name)))))
             for name, entry in entries.items()
             if not self._is_secret(name)
         ]
-        with transaction.atomic():
+        with transaction.atomic(), connection.cursor() as cursor:
             if gone := checkpoint.keys() - entries.keys():
                 self._session.names.filter(name__in=gone).delete()
-            SavedName.objects.bulk_create(
-                rows,
-                update_conflicts=True,
-                unique_fields=["session", "name"],
-                update_fields=["entry"],
-            )
+            cursor.executemany(_SAVE, [(self._session.pk, *each) for each in kept])
 
     def _without_secrets(self, entry: dict[str, Any], *, telling: bool) -> dict[str, Any]:
         """A value that holds a secret comes back only if its statement reads the environment."""

@@ -1,17 +1,19 @@
 """The commands that start, find and stop the daemon."""
 
 import time
-import webbrowser
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
-import psutil
 
 from emerge_site.cli.client import DaemonClient, NotRunningError
 from emerge_site.cli.printing import json_option, say, say_json
 from emerge_site.home import Home
 from journal.errors import EmergeError
+
+if TYPE_CHECKING:
+    import psutil
 
 _LONGEST_WAIT_S = 30
 
@@ -96,7 +98,9 @@ def stop() -> None:
     click.echo("Emerge has stopped." if processes else f"Emerge is not running on {home.path}.")
 
 
-def _end(process: psutil.Process) -> None:
+def _end(process: "psutil.Process") -> None:
+    import psutil
+
     deadline = time.monotonic() + _LONGEST_WAIT_S
     with suppress(psutil.NoSuchProcess):
         process.terminate()
@@ -115,6 +119,8 @@ def _end(process: psutil.Process) -> None:
 @json_option
 def open_cockpit(no_browser: bool, as_json: bool) -> None:
     """Print a new one-time sign-in link, and open the cockpit with it."""
+    import webbrowser
+
     reply = DaemonClient.find().post("/api/sign-in-link")
     if as_json:
         say_json(reply)

@@ -7,7 +7,7 @@ import click
 
 from emerge_site.cli.client import DaemonClient
 from emerge_site.cli.printing import json_option, say, say_json, say_table
-from policy.lifecycle import Stage
+from policy.stages import Stage
 
 _key_option = click.option("--intent-key", "key", required=True, metavar="INTENT")
 

@@ -7,7 +7,6 @@ import click
 
 from emerge_site.cli.client import DaemonClient
 from emerge_site.cli.printing import json_option, say, say_json, say_table
-from policy.lifecycle import Thresholds
 
 
 def _changes(ctx: click.Context, argument: click.Parameter, given: tuple[str, ...]) -> Any:
@@ -41,6 +40,8 @@ def _show(reply: dict[str, Any], as_json: bool) -> None:
     if as_json:
         say_json(reply)
         return
+    from policy.lifecycle import Thresholds  # Slow to import.
+
     now, defaults = reply["settings"]["policy"], Thresholds().model_dump()
     say_table(["THRESHOLD", "NOW", "DEFAULT"], [[n, v, defaults.get(n)] for n, v in now.items()])
     if reply["settings"]["require_approve"]:

@@ -1,4 +1,4 @@
-"""Measure calls, idling, hooks, pages and runners. docs/operations.md has the method."""
+"""Measure Emerge against its targets. docs/performance.md has the method."""
 
 import os
 import platform
@@ -13,19 +13,33 @@ import click
 import psutil
 
 from emerge_site.cli.printing import say_table
-from tests.benchmarks import detection, discovery, faults, history, hooks, hub, logs, pages, runners
+from tests.benchmarks import (
+    detection,
+    discovery,
+    faults,
+    history,
+    hooks,
+    hub,
+    load,
+    logs,
+    pages,
+    runners,
+    starting,
+)
 from tests.benchmarks.calls import PROTOCOL, Caller
 from tests.daemon import Daemon
 
+PARTS = "calls hooks pages runners detection hub logs discovery start load memory faults"
 FEW = 10
 WARM_UP_ROUNDS = 30
-MOST_PINGS, MOST_SLOWDOWN, MOST_CPU_PERCENT, MOST_MB = 6, 1.2, 1, 150
+MOST_PINGS, MOST_SLOWDOWN, MOST_CPU_PERCENT, MOST_MB = 4, 1.2, 1, 150
+UNALIKE, MOST_PINGS_UNALIKE, RUNS_EACH = "icc_exec, no two alike", 6, 100
 PING, UNSIGNED = "ping", "icc_exec, no signature"
 CALLS = {
     PING: Caller.ping,
     "icc_exec": Caller.exec,
     "bridged call": Caller.bridged,
-    "icc_exec, no two alike": Caller.exec_unalike,
+    UNALIKE: Caller.exec_unalike,
     UNSIGNED: Caller.exec_unsigned,
 }
 
@@ -36,9 +50,7 @@ CALLS = {
 @click.option("--idle-seconds", default=30, type=click.IntRange(min=1), show_default=True)
 @click.option(
     "--only",
-    type=click.Choice(
-        ["calls", "hooks", "pages", "runners", "detection", "hub", "logs", "discovery", "faults"]
-    ),
+    type=click.Choice(PARTS.split()),
 )
 def main(rounds, intents, idle_seconds, only):
     click.echo(
@@ -54,6 +66,9 @@ def main(rounds, intents, idle_seconds, only):
         "hub": lambda: hub.hub_checks(max(rounds // 5, 2)),
         "logs": logs.log_checks,
         "discovery": discovery.discovery_checks,
+        "start": starting.start_checks,
+        "load": load.load_checks,
+        "memory": load.memory_checks,
         "faults": faults.fault_checks,
     }
     checks = [check for name in ([only] if only else parts) for check in parts[name]()]
@@ -79,6 +94,7 @@ def started_with(count, stack):
     daemon = Daemon(stack.enter_context(tempfile.TemporaryDirectory(prefix="emerge-bench-")))
     # The two intents that are timed make up the number.
     history.fill(daemon, count - 2)
+    history.multiply_runs(daemon, RUNS_EACH // history.RUNS_EACH)
     return stack.enter_context(daemon)
 
 
@@ -123,7 +139,8 @@ def show_times(times, rounds):
 def speed_checks(times, many):
     for name in (name for name in CALLS if name not in (PING, UNSIGNED)):
         small, large = in_pings(times, FEW, name), in_pings(times, many, name)
-        yield f"{name}: against ping", max(small, large), MOST_PINGS, "x"
+        most = MOST_PINGS_UNALIKE if name == UNALIKE else MOST_PINGS
+        yield f"{name}: against ping", max(small, large), most, "x"
         yield f"{name}: {many:,} intents against {FEW}", large / small, MOST_SLOWDOWN, "x"
 
 

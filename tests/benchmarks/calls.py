@@ -15,7 +15,7 @@ SIGNATURE = "bench.read.double"
 class Caller:
     """Each call returns its milliseconds, once its answer has been checked."""
 
-    def __init__(self, daemon, profile=""):
+    def __init__(self, daemon, profile="", session="default"):
         self._place = {"target_profile": profile} if profile else {}
         self._connection = HTTPConnection("127.0.0.1", daemon.port, timeout=PATIENCE_S)
         self._headers = {
@@ -23,6 +23,7 @@ class Caller:
             "Content-Type": "application/json",
             "Accept": "application/json, text/event-stream",
             "MCP-Protocol-Version": PROTOCOL,
+            "X-Emerge-Session": session,
         }
         self._numbers = itertools.count(3)
         self._tails = itertools.cycle(itertools.product([" + 0", " - 0", " * 1"], repeat=8))
@@ -56,6 +57,9 @@ class Caller:
 
     def exec_unsigned(self):
         return self._exec_line()[0]
+
+    def sleep(self, seconds):
+        return self._tool(code=f"import time; time.sleep({seconds})")[0]
 
     def bridged(self):
         number = next(self._numbers)

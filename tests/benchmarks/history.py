@@ -63,6 +63,16 @@ def make_all_stable(daemon):
     assert finished.returncode == 0, finished.stderr
 
 
+def multiply_runs(daemon, times):
+    """Before its start, make each run and each run's event so many."""
+    copies = " UNION ALL ".join(["SELECT 1"] * (times - 1))
+    for table, which in (("pipelines_run", "code"), ("journal_event", "code_ran")):
+        names = daemon.sql("SELECT name FROM pragma_table_info(?) WHERE NOT pk", table)
+        columns = ", ".join(f'"{name}"' for (name,) in names)
+        originals = f"SELECT {columns} FROM ({copies}) CROSS JOIN {table} WHERE kind = ?"
+        daemon.sql(f"INSERT INTO {table} ({columns}) {originals}", which)
+
+
 def fill(daemon, count, runs=RUNS_EACH, pipelines=None):
     """Before its first start, give a daemon intents with runs, and some of them pipelines."""
     script = f"exec({_ROWS!r}, dict(count={count}, runs={runs}))"
