@@ -73,7 +73,8 @@ def _without_daemons(home: Home) -> Iterator[None]:
 
 def _replace_everything(home: Home, backup: Backup) -> Path | None:
     staged, replaced = home.path / "restoring", home.path / "replaced"
-    aside, failures = None, (*snapshots.errors(), OSError)
+    failures: tuple[type[Exception], ...] = (*snapshots.errors(), OSError)
+    aside = None
     try:
         shutil.rmtree(staged, ignore_errors=True)
         staged.mkdir()

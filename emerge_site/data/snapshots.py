@@ -58,6 +58,8 @@ def quoted(*names: str) -> str:
 class Tables(ABC):
     """Emerge's tables, through a driver's own connection."""
 
+    _DIRECTLY = ""
+
     def __init__(self, raw: Any) -> None:
         self.raw = raw
 
@@ -77,7 +79,7 @@ class Tables(ABC):
     def rows(self, table: str) -> Iterator[Rows]:
         columns = self.columns(table)
         with closing(self._cursor()) as cursor:
-            cursor.execute(f"SELECT {quoted(*columns)} FROM {quoted(table)}")
+            cursor.execute(f"SELECT {quoted(*columns)} FROM {quoted(table)} {self._DIRECTLY}")
             while rows := cursor.fetchmany(_AT_A_TIME):
                 yield converted(rows, list(columns.values()), _STORABLE)
 
@@ -97,6 +99,9 @@ class Tables(ABC):
 
 
 class SQLiteTables(Tables):
+    # An index may be the part that is damaged.
+    _DIRECTLY = "NOT INDEXED"
+
     def columns(self, table: str) -> dict[str, str]:
         return dict(self.raw.execute("SELECT name, lower(type) FROM pragma_table_info(?)", [table]))
 

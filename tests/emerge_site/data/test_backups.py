@@ -30,9 +30,11 @@ def test_a_backup_made_amid_calls_and_edits_is_of_one_moment(start_daemon, tmp_p
 
     def work():
         with Agent(daemon) as agent:
-            agent.connector, edits = "shop", 0
+            agent.connector, calls = "shop", 0
             while not enough.is_set():
-                Shop(agent).write("read.sales", f"{SALES}# {(edits := edits + 1) // 10}\n")
+                if calls % 10 == 0:
+                    Shop(agent).write("read.sales", f"{SALES}# {calls}\n")
+                calls += 1
                 assert agent.run("shop.read.sales", region="west")["rows"] == rows_of("west")
 
     with ThreadPoolExecutor() as pool:
