@@ -9,12 +9,13 @@ import itertools
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from pipelines.crystallizer import command_text, syntax
 from pipelines.crystallizer.calls import Effect, Role, effect_of
+from pipelines.crystallizer.reach import ends_of
 from runners.kernel import scopes, statements
 
 _DEEPEST_KEYS = 4
@@ -92,7 +93,6 @@ class Flows:
         self._foreign = {name for name, top in packages if top not in sys.stdlib_module_names}
         for node in ast.walk(tree):
             self._index(node)
-        self._known: dict[_Flow, frozenset[Use]] = {}
 
     def _index(self, node: ast.AST) -> None:
         match node:
@@ -116,22 +116,17 @@ class Flows:
             case ast.Import():
                 self._imported |= {alias.asname: alias.name for alias in node.names if alias.asname}
 
-    def uses(self, leaf: ast.AST) -> frozenset[Use]:
+    def uses(self, leaves: Iterable[ast.AST]) -> dict[ast.AST, frozenset[Use]]:
+        starts = {leaf: self._start_of(leaf) for leaf in leaves}
+        reached = ends_of(set(starts.values()), self._next, Use)
+        return {leaf: frozenset(reached[start]) for leaf, start in starts.items()}
+
+    def _start_of(self, leaf: ast.AST) -> _Flow:
+        """The items of a long list share one."""
         start = _Flow(leaf)
-        # The items of a long list share one search.
         while isinstance(self.parents[start.node], ast.List | ast.Tuple | ast.Set | ast.Dict):
             (start,) = [step for step in self._next(start) if isinstance(step, _Flow)]
-        if start not in self._known:
-            seen, pending, uses = {start}, [start], set()
-            while pending:
-                for step in self._next(pending.pop()):
-                    if isinstance(step, Use):
-                        uses.add(step)
-                    elif step not in seen:
-                        seen.add(step)
-                        pending.append(step)
-            self._known[start] = frozenset(uses)
-        return self._known[start]
+        return start
 
     def text_at(self, node: ast.AST) -> str:
         """What is known of an expression's text. A space stands for what is not."""

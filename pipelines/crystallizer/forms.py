@@ -38,7 +38,7 @@ class Form:
     def __init__(self, source: str, script_args: dict[str, object], result_name: str) -> None:
         self.tree, self.keys = tidying.tidy(source, script_args, result_name)
         flows = Flows(self.tree)
-        self._uses = {leaf: flows.uses(leaf) for leaf in _leaves(self.tree)}
+        self._uses = flows.uses(_leaves(self.tree))
         self._previous_word: dict[ast.AST, str] = {}
         self._fixed = {leaf for leaf, uses in self._uses.items() if _decides_the_action(uses)}
         sequences = [node for node in ast.walk(self.tree) if isinstance(node, syntax.COLLECTIONS)]

@@ -1,5 +1,6 @@
 """The values in SQL, and the column that each belongs to."""
 
+import functools
 import re
 from collections.abc import Iterator
 
@@ -52,6 +53,8 @@ _BEFORE_VALUE = re.compile(r"(?:[=<>(,]|\bbetween|\band)\s*$", re.IGNORECASE)
 _TIGHT = set("=<>!,();")
 _FORMAT_FIELD = re.compile(r"%(?:\(\w+\))?[sd]|\{\w*\}|\$\w+")
 _LOOK_BACK = 120
+# Past this many characters of an INSERT's rows, a value is not named after its column.
+_NAMED_ROWS = 2000
 
 
 def _scanned(sql: str) -> Iterator[tuple[re.Match[str], bool]]:
@@ -161,6 +164,8 @@ def _is_name(match: re.Match[str], sql: str) -> bool:
 
 def _label(sql: str, position: int) -> str:
     before = sql[max(position - _LOOK_BACK, 0) : position]
+    if before.rstrip().removesuffix("(").rstrip().endswith(","):
+        return _inserted_column(sql, position)
     if clause := _CLAUSE.search(before):
         return _CLAUSE_LABELS.get(clause[1].lower(), clause[1].lower())
     if re.search(r"table_x?info\(\s*$", before, re.IGNORECASE):
@@ -173,7 +178,15 @@ def _label(sql: str, position: int) -> str:
             return f"excluded_{compared['column']}"
         lower = compared["between"] or operator in (">", ">=")
         return f"min_{compared['column']}" if lower else compared["column"]
-    if (insert := _INSERT.search(sql)) and insert.end() <= position:
+    return _inserted_column(sql, position)
+
+
+# Each of a statement's values asks.
+_insert_in = functools.lru_cache(maxsize=8)(_INSERT.search)
+
+
+def _inserted_column(sql: str, position: int) -> str:
+    if (insert := _insert_in(sql)) and 0 <= position - insert.end() <= _NAMED_ROWS:
         columns = re.findall(r"\w+", insert[1])
         index = re.sub(r"'[^']*'|\([^()]*\)", "", sql[insert.end() : position]).count(",")
         return columns[index % len(columns)] if columns else ""
