@@ -10,6 +10,7 @@ from mcp import types
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 from pydantic.json_schema import GenerateJsonSchema
 
+from journal import json_limits
 from journal.errors import InvalidInputError
 from runners.places import Caller
 
@@ -79,6 +80,7 @@ class Tool:
         return cls(listing, hints["given"], returns, function)
 
     def call(self, arguments: Mapping[str, Any], caller: Caller) -> dict[str, Any]:
+        json_limits.check_width(arguments)
         try:
             # Some clients send null for what they mean to leave out.
             given = self.accepts.model_validate(

@@ -50,7 +50,9 @@ class ExecInput(Input):
         "", description="The variable to return in place of __result or __action"
     )
     mode: Literal["inline_code", "script_ref"] = "inline_code"
-    script_ref: str = Field("", description="A Python file in the project, in place of code")
+    script_ref: str = Field(
+        "", max_length=4096, description="A Python file in the project, in place of code"
+    )
     no_replay: bool = Field(
         False, description="Do not rerun its imports and definitions after a restart"
     )
@@ -167,7 +169,7 @@ def icc_span_open(given: SpanOpenInput, caller: Caller) -> spans.Opened | Pipeli
 
 class SpanCloseInput(Input):
     outcome: Literal["success", "failure", "aborted"]
-    span_id: str = Field("", description="By default, your open span")
+    span_id: str = Field("", max_length=200, description="By default, your open span")
     result_summary: Values = {}
     intent_signature: str = Field("", description="If given, it must be the span's")
 

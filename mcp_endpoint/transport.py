@@ -12,6 +12,7 @@ from mcp import types
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from pydantic_core import from_json
 
+from journal import json_limits
 from mcp_endpoint.server import server
 
 
@@ -66,6 +67,8 @@ class _Exchange:
             from_json(body)
         except ValueError as cause:
             text = f"The body is not valid JSON: {cause}. Send one JSON-RPC message in UTF-8."
+            if str(cause).startswith("recursion limit"):
+                text = f"The body is not read: {cause}. {json_limits.TOO_DEEP}"
             error = {"code": types.PARSE_ERROR, "message": text}
             return json.dumps({"jsonrpc": "2.0", "id": _id_in(body), "error": error}).encode()
         return b""

@@ -11,18 +11,22 @@ from pydantic import AfterValidator
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
+from journal import json_limits
 from journal.errors import InvalidInputError
 
 PREVIOUS_RESULT = "__prev_result"
 SUPPLIED = {PREVIOUS_RESULT, "connector", "pipeline", "intent_signature"}
 _LONGEST_MESSAGE = 200
+_UNUSABLE = (Unresolvable, RecursionError, OverflowError, re.error)
 
 
 def _as_json(values: dict[str, Any]) -> dict[str, Any]:
+    if json_limits.is_too_deep(values):
+        raise ValueError(f"it is nested over {json_limits.DEEPEST} deep, which is the limit")
     try:
         json.dumps(values, allow_nan=False, ensure_ascii=False).encode()
-    except (ValueError, RecursionError):
-        raise ValueError("it holds NaN, Infinity or broken text, or is nested too deeply") from None
+    except ValueError:
+        raise ValueError("it holds NaN, Infinity or broken text") from None
     return values
 
 
@@ -66,6 +70,8 @@ class Parameters:
         except SchemaError as error:
             where = ".".join(["args", *map(str, error.path)])
             raise InvalidInputError(f"{where}: {error.message}. Write it {example}.") from None
+        except OverflowError as error:
+            raise InvalidInputError(f"args: a pattern is not valid: {error}.") from None
         if schema.get("type", "object") != "object":
             raise InvalidInputError(f"args must have the type object, {example}.")
         required = [name for name in schema.get("required", []) if name != PREVIOUS_RESULT]
@@ -111,18 +117,18 @@ class Parameters:
                     found.append(f"`{'.'.join(map(str, error.path))}`: {_brief(error.message)}")
                 elif error.validator not in ("required", "additionalProperties") or not found:
                     found.append(_brief(error.message))
-        except (Unresolvable, RecursionError, re.error) as error:
+        except _UNUSABLE as error:
             found.append(f"the pipeline's `args` schema cannot be applied: {error}")
         return found
 
     def from_text(self, name: str, text: str) -> Any:
         """The value that typed text stands for: JSON, where the schema rules a string out."""
         wanted = self.schema["properties"].get(name)
-        if not isinstance(wanted, dict) or self._validator.evolve(schema=wanted).is_valid(text):
-            return text
         try:
+            if not isinstance(wanted, dict) or self._validator.evolve(schema=wanted).is_valid(text):
+                return text
             return text if wanted.get("type") == "string" else json.loads(text)
-        except ValueError:
+        except (ValueError, *_UNUSABLE):
             return text
 
 

@@ -122,6 +122,11 @@ def load(signature: Signature, text: Text) -> Definition:
     """Read a pipeline without running any of it, or say what is wrong with it."""
     try:
         return _with_trigger(_load(signature, text))
+    except RecursionError:
+        raise InvalidInputError(
+            "Its Python or its `args` schema is nested too deeply to be checked. Split the "
+            "longest expression, or flatten the schema."
+        ) from None
     except InvalidInputError as error:
         # Nobody can see this one, and it causes errors that point elsewhere.
         if not (line := line_of_no_break_space(text.metadata_text)):

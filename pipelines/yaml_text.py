@@ -1,36 +1,118 @@
 """Reading YAML that a person typed, and writing YAML that a person will read."""
 
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 from pydantic_core import to_jsonable_python
+from yaml.reader import ReaderError
 
 from journal.errors import InvalidInputError
 
 LARGEST = 2**20
+DEEPEST = 100
+# With each alias counted as what it stands for.
+MOST_VALUES, LARGEST_EXPANDED = 50_000, 16 * 2**20
 NO_BREAK_SPACE = "\xa0"
+# To YAML these are letters: a wide or no-break space, or the BOM of a file that was pasted in.
+_UNSEEN = re.compile(r"[^\S \t\r\n]|[\u200b\u2060\ufeff]")
+_ODD_INDENT = re.compile(f"^ *({_UNSEEN.pattern})", re.MULTILINE)
+# Unquoted, the first would be read back as a plain line break, and the others be refused in a name.
+_TO_QUOTE = re.compile(rf"\x85|\A(?:{_UNSEEN.pattern})|(?:{_UNSEEN.pattern})\Z")
 _AS_IN_JSON = re.compile(r"|true|false|null|0|-?[1-9][0-9]*")
 
 
-class _Loader(yaml.SafeLoader):
+class _Extent(NamedTuple):
+    values: int
+    characters: int
+    depth: int
+
+
+class _BoundedLoader(yaml.SafeLoader):
+    """Stops reading at the first value that passes a limit, before any alias is expanded."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self._values = self._characters = self._depth = self._deepest = 0
+        self._extents: dict[str, _Extent] = {}
+
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
+        event = self.peek_event()  # type: ignore[no-untyped-call]
+        if isinstance(event, yaml.AliasEvent):
+            node = super().compose_node(parent, index)
+            if event.anchor not in self._extents:
+                raise _invalid(event.start_mark, f"*{event.anchor} contains itself. Write it out.")
+            self._count(self._extents[event.anchor], event.start_mark)
+            return node
+        values, characters, deepest = self._values, self._characters, self._deepest
+        self._deepest = self._depth
+        self._count(_Extent(1, len(getattr(event, "value", "")), 1), event.start_mark)
+        self._depth += 1
+        node = super().compose_node(parent, index)
+        self._depth -= 1
+        if event.anchor:
+            self._extents[event.anchor] = _Extent(
+                self._values - values, self._characters - characters, self._deepest - self._depth
+            )
+        self._deepest = max(self._deepest, deepest)
+        return node
+
+    def _count(self, extent: _Extent, mark: Any) -> None:
+        self._values += extent.values
+        self._characters += extent.characters
+        self._deepest = max(self._deepest, self._depth + extent.depth)
+        if self._deepest > DEEPEST:
+            raise _invalid(mark, f"it is nested over {DEEPEST} deep, the limit. Flatten it.")
+        if self._values > MOST_VALUES or self._characters > LARGEST_EXPANDED:
+            raise _invalid(
+                mark,
+                f"with any aliases expanded, it passes the limit of {MOST_VALUES:,} keys and "
+                f"values, or of {LARGEST_EXPANDED >> 20} MiB. Keep data in files of its own.",
+            )
+
+
+def _invalid(mark: Any, cause: str) -> InvalidInputError:
+    return InvalidInputError(f"The YAML is not valid at line {mark.line + 1}: {cause}")
+
+
+class _Loader(_BoundedLoader):
     """Refuses the keys that would silently drop a step or a setting."""
 
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
         node, seen = super().compose_mapping_node(anchor), set()
+        # Elsewhere a name may be data, such as a column's heading.
+        is_ours = self._depth == 1 or bool(_under(node, "type"))
         for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
-            where = f"The YAML is not valid at line {key.start_mark.line + 1}"
             if key.value in seen:
-                raise InvalidInputError(f"{where}: {key.value!r} is there twice. Keep one.")
-            if key.value.startswith(NO_BREAK_SPACE) and not key.style:
-                raise InvalidInputError(f"{where}: indent it with plain spaces.")
+                raise _invalid(key.start_mark, f"{key.value!r} is there twice. Keep one.")
+            edges = key.value[:1] + (key.value[-1:] if is_ours else "")
+            if not key.style and (unseen := _UNSEEN.search(edges)):
+                raise _invalid(
+                    key.start_mark,
+                    f"an invisible U+{ord(unseen[0]):04X} has become part of the name "
+                    f"{key.value.strip(unseen[0])[:40]!r}. Retype the line, and indent it with "
+                    "plain spaces.",
+                )
             seen.add(key.value)
         return node
 
     def construct_scalar(self, node: yaml.ScalarNode | yaml.MappingNode) -> Any:
         """JSON writes an emoji as two escapes, which PyYAML leaves as two halves."""
         halves = str(super().construct_scalar(node)).encode("utf-16-le", "surrogatepass")
-        return halves.decode("utf-16-le", "surrogatepass")
+        try:
+            return halves.decode("utf-16-le")
+        except UnicodeDecodeError:
+            raise _invalid(node.start_mark, "it holds half of an emoji. Retype that.") from None
+
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        """PyYAML fails in many ways on a value that is not of its type, such as 2026-02-30."""
+        try:
+            value = super().construct_object(node, deep)
+            # Python reads a hexadecimal number of any length, but does not write one out.
+            return int(str(value)) if type(value) is int else value
+        except (ValueError, LookupError, AttributeError, OverflowError):
+            shown, kind = str(node.value)[:40], node.tag.rpartition(":")[2]
+            raise _invalid(node.start_mark, f"{shown!r} is no {kind}. Put it in quotes.") from None
 
     def construct_document(self, node: yaml.Node) -> Any:
         """A condition on an event is kept as written: `no` is a country, and 01234 a postcode."""
@@ -56,7 +138,8 @@ class _Dumper(yaml.SafeDumper):
     """Text of several lines stays on several lines, and nothing becomes an alias."""
 
     def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
-        return super().represent_scalar(tag, value, "|" if "\n" in value else style)
+        style = '"' if _TO_QUOTE.search(value) else "|" if "\n" in value else style
+        return super().represent_scalar(tag, value, style)
 
     def ignore_aliases(self, data: Any) -> bool:
         return True
@@ -75,26 +158,24 @@ def line_of_no_break_space(text: str) -> int:
 def parse_yaml(text: str) -> Any:
     """The YAML as JSON values, which is how a worker receives it."""
     try:
-        document = yaml.load(text, _Loader)
-        if _size(document, LARGEST) > LARGEST:
-            raise InvalidInputError("The YAML is over 1 MiB once its aliases are expanded.")
-        return to_jsonable_python(document, bytes_mode="base64")
+        return to_jsonable_python(yaml.load(text, _Loader), bytes_mode="base64")
     except yaml.MarkedYAMLError as error:
         line = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
         fix = "Indent with spaces, and quote a value that starts with { or holds a colon."
         if text.lstrip().startswith("```"):
             fix = "Remove the Markdown fence around it."
+        elif "character '\\t'" in str(error.problem):
+            fix = "Indent with spaces, and take out any tab between or after words."
+        elif odd := _ODD_INDENT.search(text):
+            number = text.count("\n", 0, odd.start()) + 1
+            fix = f"Line {number} is indented with U+{ord(odd[1]):04X}: use plain spaces."
         raise InvalidInputError(f"The YAML is not valid{line}: {error.problem}. {fix}") from None
-    except (yaml.YAMLError, ValueError, TypeError, RecursionError) as error:
+    except ReaderError as error:
+        number = text.count("\n", 0, error.position) + 1
+        fix = "Remove it." if error.character else "Save the file as UTF-8, and not as UTF-16."
+        raise InvalidInputError(
+            f"The YAML is not valid at line {number}: it holds the control character "
+            f"U+{error.character:04X}. {fix}"
+        ) from None
+    except (yaml.YAMLError, ValueError, TypeError, OverflowError, RecursionError) as error:
         raise InvalidInputError(f"The YAML is not valid: {' '.join(str(error).split())}") from None
-
-
-def _size(document: object, most: int) -> int:
-    """How many values there are, counting no further than just past `most`."""
-    pending, count = [document], 0
-    while pending and count <= most:
-        value = pending.pop()
-        if isinstance(value, dict | list):
-            pending += value.values() if isinstance(value, dict) else value
-            count += len(value)
-    return count

@@ -1,25 +1,33 @@
 """The direct runners that runner-map.json and the EMERGE_RUNNER_* variables name."""
 
 import functools
-import json
 from typing import Annotated
 
 from django.conf import settings
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+)
 
 from journal.addresses import base_url
 from journal.errors import InvalidInputError
+from journal.json_text import parse_json
 from runners.remote.protocol import LOCAL_PROFILE, NAME
 
 Url = Annotated[str, AfterValidator(base_url)]
-Token = Annotated[str, Field(pattern=r"^[!-~]*$")]
+Token = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[!-~]*$")]
+Profile = Annotated[str, StringConstraints(strip_whitespace=True, pattern=f"^{NAME}$")]
 
 
 class RouteMap(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     default_url: Annotated[str, AfterValidator(lambda url: url and base_url(url))] | None = None
-    map: dict[Annotated[str, Field(pattern=f"^{NAME}$")], Url] = {}
+    map: dict[Profile, Url] = {}
     pool: list[Url] = []
     # For every runner but those in `tokens`.
     token: Token = Field("", repr=False)
@@ -62,7 +70,7 @@ def current() -> RouteMap:
 
 
 def in_file(path: str, saved: bytes) -> RouteMap:
-    return _checked(path, _parsed(path, saved))
+    return _checked(path, parse_json(path, saved))
 
 
 @functools.lru_cache(maxsize=1)
@@ -70,7 +78,7 @@ def _merged(saved: bytes) -> RouteMap:
     file = in_file(str(settings.EMERGE_RUNNER_CONFIG_PATH), saved)
     given = {
         "default_url": settings.EMERGE_RUNNER_URL,
-        "map": _parsed("EMERGE_RUNNER_MAP", settings.EMERGE_RUNNER_MAP or "{}"),
+        "map": parse_json("EMERGE_RUNNER_MAP", settings.EMERGE_RUNNER_MAP or "{}"),
         "pool": settings.EMERGE_RUNNER_URLS,
         "token": settings.EMERGE_RUNNER_TOKEN,
     }
@@ -82,13 +90,6 @@ def _merged(saved: bytes) -> RouteMap:
         token=variables.token or file.token,
         tokens=file.tokens,
     )
-
-
-def _parsed(source: str, text: str | bytes) -> object:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InvalidInputError(f"{source} is not valid JSON: {error}.") from None
 
 
 def _checked(source: str, content: object) -> RouteMap:

@@ -1,12 +1,12 @@
 """The HTTP API. Every failure has one shape: {"ok": false, "error": "the cause and the fix"}."""
 
-import json
 import logging
 from importlib.metadata import version
 from typing import Any
 
+from django.conf import settings
+from django.core.exceptions import TooManyFieldsSent
 from django.http import HttpRequest, HttpResponse, JsonResponse
-from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
 
 from cockpit.api import (
@@ -39,17 +39,22 @@ from cockpit.api import (
     thresholds,
     watchers,
 )
+from cockpit.api.bodies import Bodies
 from cockpit.api.conventions import status_of
+from cockpit.api.description import DescribedAPI
 from journal.errors import EmergeError
 
 logger = logging.getLogger(__name__)
 
+_MOST_NAMED = 20
 _ABOUT = """Send `Authorization: Bearer <token>`, or call from a signed-in browser.
 A refusal has a 4xx status and the body `{"ok": false, "error": "the cause and the fix"}`.
 `GET /api/events` and `GET /api/sse/status` are streams of server-sent events."""
 
 # cockpit.pages.api_docs serves the docs page, under a policy of its own.
-api = NinjaAPI(title="Emerge", version=version("emerge"), description=_ABOUT, docs_url=None)
+api = DescribedAPI(
+    title="Emerge", version=version("emerge"), description=_ABOUT, docs_url=None, parser=Bodies()
+)
 for _subject in (
     status,
     intents,
@@ -92,13 +97,16 @@ def no_such_route(request: HttpRequest) -> HttpResponse:
 @api.exception_handler(ValidationError)
 def _explain(request: HttpRequest, error: Exception) -> HttpResponse:
     match error:
-        case EmergeError():
-            return _failure(status_of(error), str(error))
+        case (EmergeError() as refusal) | HttpError(__cause__=EmergeError() as refusal):
+            return _failure(status_of(refusal), str(refusal))
         case ValidationError():
-            problems = "; ".join(_name_the_field(problem) for problem in error.errors)
-            return _failure(400, f"The request is not valid: {problems}.")
-        case HttpError(__cause__=json.JSONDecodeError() | UnicodeDecodeError() as cause):
-            return _failure(400, f"The body is not valid JSON: {cause}.")
+            problems = [_name_the_field(problem) for problem in error.errors[:_MOST_NAMED]]
+            if more := len(error.errors) - len(problems):
+                problems.append(f"and {more:,} more")
+            return _failure(400, f"The request is not valid: {'; '.join(problems)}.")
+        case TooManyFieldsSent():
+            most = settings.DATA_UPLOAD_MAX_NUMBER_FIELDS
+            return _failure(400, f"The address has over {most:,} parameters, which is the limit.")
         case HttpError():
             return _failure(error.status_code, str(error))
     logger.error("%s %s failed", request.method, request.path, exc_info=error)

@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from ninja import Router
 from pydantic import BaseModel, Field
 
-from cockpit.api.conventions import Body, Success, actor_of
+from cockpit.api.conventions import Body, Success, actor_of, gives
 from connectors import folders, notes, panels
 from journal.errors import InvalidInputError
 
@@ -89,7 +89,7 @@ def save_notes(request: HttpRequest, connector: str, given: NotesEdit) -> NotesR
     return NotesReply.of(name, saved)
 
 
-@router.get("/components/{connector}/{filename}")
+@router.get("/components/{connector}/{filename}", openapi_extra=gives("text/html"))
 def component(request: HttpRequest, connector: str, filename: str) -> HttpResponse:
     """A panel's HTML, sandboxed. It may load nothing, so `window.emerge` comes inline."""
     html = _SDK_TAG.sub("", panels.html_of(folders.existing(connector), filename))
@@ -112,7 +112,7 @@ def inject_component(request: HttpRequest, given: Injection) -> Injected:
     return Injected(connector=name, filename=file)
 
 
-@router.get("/cockpit-sdk.js")
+@router.get("/cockpit-sdk.js", openapi_extra=gives("text/javascript"))
 def cockpit_sdk(request: HttpRequest) -> HttpResponse:
     """The script that gives a panel `window.emerge`."""
     return HttpResponse(_sdk(), content_type="text/javascript; charset=utf-8")

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from http import HTTPStatus
-from typing import Annotated
+from typing import Annotated, Literal
 
 from django.http import HttpRequest
 from pydantic import BaseModel, ConfigDict, Field
@@ -25,6 +25,17 @@ class Body(BaseModel):
 
 class Success(BaseModel):
     ok: bool = True
+
+
+class Refusal(BaseModel):
+    ok: Literal[False]
+    error: str = Field(description="The cause and the fix")
+
+
+def gives(media_type: str) -> dict[str, object]:
+    """The `openapi_extra` of a route whose reply is not JSON."""
+    content = {media_type: {"schema": {"type": "string"}}}
+    return {"responses": {HTTPStatus.OK.value: {"content": content}}}
 
 
 def actor_of(request: HttpRequest) -> str:

@@ -64,7 +64,7 @@ class Changed(Success):
 class Deleted(Success):
     key: str
     # Only there if the next sync takes its pipeline off the hub.
-    leaves_the_hub: bool | None
+    leaves_the_hub: bool | None = None
 
 
 @router.get("/policy", response=Policy)

@@ -1,11 +1,9 @@
 """Importing and exporting a connector as a zip."""
 
-from http import HTTPStatus
-
 from django.http import HttpRequest, HttpResponse
 from ninja import Router
 
-from cockpit.api.conventions import Body, Success, actor_of
+from cockpit.api.conventions import Body, Success, actor_of, gives
 from connectors.packages import exporting, importing, shelf
 from connectors.packages.reports import ExportReport, ImportReport
 from journal.errors import InvalidInputError
@@ -14,7 +12,6 @@ router = Router(tags=["sharing"])
 
 _ZIP = {"application/zip": {"schema": {"type": "string", "format": "binary"}}}
 _TAKES_A_ZIP = {"requestBody": {"required": True, "content": _ZIP}}
-_GIVES_A_ZIP = {"responses": {HTTPStatus.OK.value: {"description": "The zip", "content": _ZIP}}}
 
 
 class Export(Body):
@@ -50,7 +47,7 @@ def export_package(request: HttpRequest, given: Export) -> Exported:
     return exported(given.connector, actor_of(request))
 
 
-@router.get("/packages/download/{package_id}", openapi_extra=_GIVES_A_ZIP)
+@router.get("/packages/download/{package_id}", openapi_extra=gives("application/zip"))
 def download_package(request: HttpRequest, package_id: str) -> HttpResponse:
     """The zip that an export made."""
     headers = {"Content-Disposition": "attachment"}

@@ -79,7 +79,8 @@ def _entries(archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
             raise _refusal(written, "leads out of its folder")
         if kind not in (0, stat.S_IFREG, stat.S_IFDIR):
             raise _refusal(written, "is a link" if kind == stat.S_IFLNK else "is no plain file")
-        if written.endswith(("/", "\\")) or kind == stat.S_IFDIR or paths.is_litter(name):
+        is_folder = not name or written.endswith(("/", "\\")) or kind == stat.S_IFDIR
+        if is_folder or paths.is_litter(name):
             continue
         if fault := paths.fault_in(name) or _why_unreadable(entry):
             raise _refusal(written, fault)

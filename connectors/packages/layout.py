@@ -13,6 +13,7 @@ from connectors import held
 from connectors.packages import archive
 from connectors.packages.archive import Member
 from journal.errors import InvalidInputError
+from journal.json_text import parse_json
 from policy.signatures import CONNECTOR, LONGEST
 
 M = TypeVar("M", bound=BaseModel)
@@ -40,7 +41,7 @@ class Entry(BaseModel):
     composed_from: list[str] | None = []
 
 
-class _Manifest(BaseModel, coerce_numbers_to_str=True):
+class _Manifest(BaseModel, coerce_numbers_to_str=True, str_strip_whitespace=True):
     name: str = Field(max_length=LONGEST)
     emerge_version: str | None = Field("", max_length=100)
 
@@ -114,10 +115,7 @@ def _root_of(members: Mapping[str, Member]) -> str:
 
 
 def _parsed(model: type[M], name: str, member: Member) -> M:
-    try:
-        document = json.loads(member.data)
-    except (ValueError, RecursionError) as error:
-        raise InvalidInputError(f"The package's {name} is not valid JSON: {error}.") from None
+    document = parse_json(f"The package's {name}", member.data)
     if not isinstance(document, dict):
         raise InvalidInputError(f"The package's {name} must be a JSON object.")
     try:

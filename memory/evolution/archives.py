@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from journal.errors import InvalidInputError, NotFoundError
+from journal.json_text import parse_json
 from memory import marks
 from memory.logs import privacy
 from memory.logs.files import check_regular
@@ -68,11 +69,9 @@ def read(path: Path) -> Archive:
         check_regular(path)
         if path.stat().st_size > LARGEST_FILE:
             raise InvalidInputError(f"{path.name} is over {LARGEST_FILE // 2**20} MiB.")
-        return parse(json.loads(path.read_bytes()), path.name)
+        return parse(parse_json(path.name, path.read_bytes()), path.name)
     except OSError as error:
         raise InvalidInputError(f"{path} cannot be read: {error.strerror or error}.") from None
-    except (ValueError, RecursionError) as error:
-        raise InvalidInputError(f"{path.name} is not valid JSON: {error}.") from None
 
 
 def newest(agent_folder: Path, most: int) -> list[Path]:

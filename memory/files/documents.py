@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from journal.errors import InvalidInputError
 
+MOST_LINES = 20_000
 _FRONT_MATTER = re.compile(
     r"\s*---[ \t]*\n(?=[\w#])(.*?\n)(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL
 )
@@ -28,6 +29,10 @@ class Document(BaseModel):
         if "\0" in self.text:
             raise InvalidInputError(f"{self.path} is UTF-16 or is not text. Save it as UTF-8.")
         text = re.sub(r"\r\n?", "\n", self.text.removeprefix("\ufeff"))
+        if text.count("\n") > MOST_LINES:
+            raise InvalidInputError(
+                f"{self.path} has over {MOST_LINES:,} lines, which is the limit. Split it."
+            )
         front = _FRONT_MATTER.match(text)
         if not front or not (fields := dict(_FIELD.findall(front[1]))):
             return {}, text

@@ -3,12 +3,13 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Literal
 
 from django.db import transaction
 from pydantic import BaseModel
 
-from journal.errors import NotFoundError
+from journal.errors import InvalidInputError, NotFoundError
 from memory.files import copies
 from memory.files.documents import Document, line_of, tree_of
 from memory.logs.privacy import redact
@@ -18,6 +19,7 @@ from memory.profile import generations, reports, wording
 from memory.profile.generations import Served
 
 # A mark straight after a letter or a digit opens nothing: 27" screens.
+MOST_QUOTES = 5000
 _QUOTED = re.compile(
     r"\u201c([^\u201c\u201d]+)\u201d|\u201e([^\u201c\u201d]+)[\u201c\u201d]"
     r'|(?<![0-9A-Za-z])(?:["\u201c]([^"\u201c\u201d]*)["\u201d]|"([^"]+)")'
@@ -89,7 +91,12 @@ def verify_profile() -> Verdict:
 
 
 def verify_quotes(document: Document, *, min_words: int) -> list[Span]:
-    spans = [(n, text) for n, text in _spans(document) if wording.word_count(text) >= min_words]
+    quoted = list(islice(_spans(document), MOST_QUOTES + 1))
+    if len(quoted) > MOST_QUOTES:
+        raise InvalidInputError(
+            f"{document.path} has over {MOST_QUOTES:,} quotes, which is the limit. Split it."
+        )
+    spans = [(line, text) for line, text in quoted if wording.word_count(text) >= min_words]
     if not Message.objects.exists():
         raise NotFoundError("No message is held to look in. Run `emerge logs ingest` first.")
     saying: dict[str, set[tuple[str, str]]] = {_loose(text): set() for _, text in spans}

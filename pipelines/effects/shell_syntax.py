@@ -157,7 +157,7 @@ class _Reader:
     def _descend(self) -> None:
         self.depth += 1
         if self.depth > _MAX_DEPTH:
-            raise ShellSyntaxError("it is nested too deeply")
+            raise ShellSyntaxError(f"it is nested too deeply: the limit is {_MAX_DEPTH}")
 
     def _new_command(self, *, is_piped_into: bool = False) -> Command:
         self.script.commands.append(Command(is_piped_into=is_piped_into))

@@ -220,7 +220,7 @@ def _code(text: str) -> str:
 def _pattern(value: Any) -> re.Pattern[str]:
     try:
         return re.compile(_text(value))
-    except re.error as error:
+    except (re.error, OverflowError) as error:
         raise InvalidInputError(f"this is not a regular expression: {error}.") from None
 
 

@@ -13,6 +13,8 @@ from pipelines.steps.parsing import parse_steps
 from pipelines.steps.templates import ENVIRONMENT, PROJECT, Context, as_flag, as_text
 from pipelines.steps.tools import Bash, Files, Mcp, Python
 
+MOST_STEPS = 2000
+
 
 @dataclass(frozen=True)
 class Inputs:
@@ -47,11 +49,17 @@ class StepPipeline:
         if not metadata.get("steps"):
             raise InvalidInputError("steps: there are none. List at least one step.")
         try:
-            return cls(*(parse_steps(metadata.get(k), k) for k in ("steps", "verify", "rollback")))
+            made = cls(*(parse_steps(metadata.get(k), k) for k in ("steps", "verify", "rollback")))
         except RecursionError as error:
             raise InvalidInputError(
                 "steps: they are nested too deeply, or a YAML alias contains itself. Flatten them."
             ) from error
+        if sum(1 for _ in made._all()) > MOST_STEPS:
+            raise InvalidInputError(
+                f"steps: there are over {MOST_STEPS:,}, which is the limit. Each name that a "
+                "`derive` sets counts as one. Split the pipeline."
+            )
+        return made
 
     @property
     def has_verify(self) -> bool:

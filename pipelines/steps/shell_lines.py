@@ -13,6 +13,7 @@ from pipelines.steps.host import StepError
 from pipelines.steps.shell_hazards import refuse_values_that_would_run
 from pipelines.steps.templates import Context, Reference, Template
 
+MOST_TEMPLATES, MOST_WORDS = 1000, 5000
 _EXPANSIONS = {Quoting.BARE: '"${%s}"', Quoting.SINGLE: "'\"${%s}\"'", Quoting.DOUBLE: "${%s}"}
 _FIXES = {
     Quoting.BACKTICKS: "Write $(...) instead.",
@@ -66,6 +67,12 @@ class ShellLine:
             script = read_script(template.skeleton)
         except ShellSyntaxError as error:
             raise InvalidInputError(f"the shell line is malformed: {error}. Correct it.") from error
+        longest = max(len(command.words) for command in script.commands)
+        if len(template.references) > MOST_TEMPLATES or longest > MOST_WORDS:
+            raise InvalidInputError(
+                f"the shell line passes the limit of {MOST_TEMPLATES:,} templates, or of "
+                f"{MOST_WORDS:,} words in a command. Split it."
+            )
         pieces = list(template.skeleton)
         references: dict[str, Reference] = {}
         for (position, quoting), reference in zip(
