@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from emerge_site.cli import logs, printing
+from emerge_site.cli import listing, logs, printing
 from journal.errors import EmergeError
 
 
@@ -34,12 +34,18 @@ class _Commands(click.Group):
             return discover
         return logs.logs if cmd_name == "logs" else super().get_command(ctx, cmd_name)
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        listing.write_commands(self.commands, formatter)
+
     def invoke(self, ctx: click.Context) -> Any:
         """Turn every failure, a usage error too, into one line."""
         try:
             return super().invoke(ctx)
         except EmergeError as error:
             raise click.ClickException(printing.failure(ctx, str(error))) from None
+        except click.exceptions.NoArgsIsHelpError:
+            # Its message is a group's whole help.
+            raise
         except click.UsageError as error:
             command = (error.ctx or ctx).command_path
             message = f"{error.format_message()} See `{command} --help`."
@@ -47,7 +53,10 @@ class _Commands(click.Group):
 
 
 @click.group(
-    cls=_Commands, commands=_OnDemand(), context_settings={"help_option_names": ["-h", "--help"]}
+    cls=_Commands,
+    commands=_OnDemand(),
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="`emerge COMMAND --help` says more. Most commands need a running daemon.",
 )
 @click.version_option(package_name="emerge")
 def main() -> None:

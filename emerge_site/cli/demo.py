@@ -2,7 +2,10 @@
 
 import contextlib
 import shlex
+import shutil
 import signal
+import sys
+from pathlib import Path
 
 import click
 
@@ -31,8 +34,17 @@ def demo(finish: bool) -> None:
                 click.echo("\n  Or, in another terminal:")
                 say(f"    export EMERGE_HOME={shlex.quote(str(running.client.home.path))}")
                 say(f"    cd {shlex.quote(str(running.project))}")
-                say("    emerge intents")
-                say(f"    emerge run {story.REFUNDS.signature} --arg customer=alice")
+                say(f"    {_program()} intents")
+                say(f"    {_program()} run {story.REFUNDS.signature} --arg customer=alice")
                 if code := running.process.wait():
                     raise EmergeError(f"The demo's daemon ended with the code {code}.")
     click.echo("\nThe scratch daemon and its files are gone.")
+
+
+def _program() -> str:
+    """After `make demo`, the command is in a virtual environment that no shell has on its PATH."""
+    own = Path(sys.executable).with_name("emerge")
+    found = shutil.which("emerge")
+    if not own.exists() or (found and own.samefile(found)):
+        return "emerge"
+    return shlex.quote(str(own))

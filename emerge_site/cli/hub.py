@@ -103,6 +103,7 @@ def sync(connector: str, as_json: bool) -> None:
         say("No connector is shared yet. `emerge hub add NAME` shares one.")
     elif not moved:
         say("Nothing to pull or push.")
+        say("A pipeline is pushed once its intent is stable.", err=True)
     _say_what_waits(reply)
 
 

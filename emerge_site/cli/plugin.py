@@ -33,6 +33,7 @@ def install(as_json: bool) -> None:
         say_json({"ok": True, "plugin": PLUGIN_ID, **place, "problems": problems})
         return
     say(f"Installed {PLUGIN_ID}. New sessions use Emerge at {binding.url} (home: {home.path}).")
+    say("Start `claude` in a project, and type /emerge:init. `emerge doctor` checks each link.")
     for problem in problems:
         say(f"Problem: {problem}", err=True)
 
@@ -78,4 +79,5 @@ def doctor(as_json: bool) -> None:
     else:
         say_table(["Check", "State", "Detail"], [[f.check, f.state, f.detail] for f in findings])
     if broken:
-        raise EmergeError(f"Broken: {', '.join(broken)}. Mend them in that order.")
+        advice = "Mend them in that order." if broken[1:] else "Its row says how to mend it."
+        raise EmergeError(f"Broken: {', '.join(broken)}. {advice}")

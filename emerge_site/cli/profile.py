@@ -46,7 +46,7 @@ def show(domain: str, voice: str | None, as_json: bool) -> None:
 @click.option("--auto-approve/--no-auto-approve", default=None, help="Serve the safe ones unasked.")
 @json_option
 def configure(as_json: bool, **given: bool | None) -> None:
-    """Turn the review queue's producer on or off. What you leave out stays as it is."""
+    """Choose whether your prompts are searched for rules. What you leave out stays as it is."""
     reply = DaemonClient.find().post("/api/profile/settings", given, timeout=None)
     (say_json if as_json else _say_status)(reply)
 
