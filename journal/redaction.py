@@ -6,16 +6,17 @@ gets a mark that names the variable, from which the crystallizer can write an en
 """
 
 import functools
+import json
 import os
 import re
 import symtable
 import sys
 import threading
 from bisect import bisect_right
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from journal import secret_patterns
+from journal import command_secrets, secret_patterns
 from journal.secret_patterns import Span
 
 MARK = re.compile(r"\[REDACTED:[\w:-]+\]")
@@ -125,13 +126,24 @@ def _redact_under(key: str, value: Any) -> Any:
     if isinstance(value, dict):
         return {redact_json(name): _redact_under(str(name), item) for name, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_redact_under(key, item) for item in value]
+        return [_redact_under(key, item) for item in _without_passwords(value)]
     if not isinstance(value, str):
         return value
     redacted = redact(value)
     if key and not MARK.search(redacted) and secret_patterns.is_secret(key, value):
         return _known_secrets().get(value, _SECRET_MARK)
     return redacted
+
+
+def _without_passwords(items: Sequence[Any]) -> Sequence[Any]:
+    """A list may be a command's words, of which one alone does not show that it is a password."""
+    if len(items) < 2 or not all(isinstance(item, str) for item in items):
+        return items
+    listed = json.dumps(items)
+    for password in {listed[start:end] for start, end in command_secrets.passwords_in(listed)}:
+        items = [_SECRET_MARK if password == json.dumps(item)[1:-1] else item for item in items]
+        items = [f"-p{_SECRET_MARK}" if item == f"-p{password}" else item for item in items]
+    return items
 
 
 def _is_python(text: str) -> bool:

@@ -4,7 +4,7 @@ import ast
 
 import pytest
 
-from journal.redaction import MARK, redact
+from journal.redaction import MARK, redact, redact_json
 from tests.journal.test_redaction import python
 
 COMMANDS = r"""
@@ -89,3 +89,15 @@ def test_a_password_in_a_run_is_not_stored(agent):
     agent.exec("line = 'sshpass -p quince-orchard ssh web'", agent.signature("read.line"))
 
     assert b"quince-orchard" not in agent.daemon.stored()
+
+
+@pytest.mark.parametrize(
+    ("words", "stored"),
+    [
+        (["redis-cli", "-a", "hunter2é", "ping"], ["redis-cli", "-a", "[REDACTED:secret]", "ping"]),
+        (["mysql", "-phunter2", "shop"], ["mysql", "-p[REDACTED:secret]", "shop"]),
+        (["ls", "-a", "docs"], ["ls", "-a", "docs"]),
+    ],
+)
+def test_a_password_among_a_commands_words_in_json_is_redacted(words, stored):
+    assert redact_json({"argv": words}) == {"argv": stored}
