@@ -1,6 +1,6 @@
 """Deciding what a call would run. Every refusal comes from here, before anything has run."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,7 +17,7 @@ from policy.signatures import Mode, Signature
 from runners import kernels
 from runners.places import LOST_SHELL, Place
 
-DEEPEST = 16
+DEEPEST, MOST_PARTS = 16, 500
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,7 @@ def plan_for(signature: Signature, place: Place, *, above: tuple[Signature, ...]
             raise InvalidInputError(" ".join(problems)) from None
         raise
     if intent.composite:
-        children = tuple(plan_for(child.parsed, place, above=above) for child in intent.children())
+        children = _plans_for((child.parsed for child in intent.children()), place, above)
         change = next(
             (f"its child {child.intent} writes" for child in children if child.change), ""
         )
@@ -191,7 +191,21 @@ def _called_by(
 ) -> tuple[Plan, ...]:
     names = filter(None, definition.steps.calls() if definition.steps else [])
     above = above or (definition.signature,)
-    return tuple(plan_for(Signature.parse(name), place, above=above) for name in names)
+    return _plans_for(map(Signature.parse, names), place, above)
+
+
+def _plans_for(
+    signatures: Iterable[Signature], place: Place, above: tuple[Signature, ...]
+) -> tuple[Plan, ...]:
+    """Six levels of ten children would be a million plans, so they are counted as they are made."""
+    found, count = [], 0
+    for signature in signatures:
+        found.append(plan_for(signature, place, above=above))
+        if (count := count + sum(1 for _ in found[-1].parts())) > MOST_PARTS:
+            raise InvalidInputError(
+                f"{above[-1]} would run over {MOST_PARTS} pipelines, which is the limit. Split it."
+            )
+    return tuple(found)
 
 
 def _change_of(definition: Definition, called: tuple[Plan, ...]) -> str:

@@ -43,7 +43,8 @@ class Searched(BaseModel):
 def named(name: str) -> Suggestion:
     """By its id, or by the signature that discovery proposed."""
     rows = Suggestion.objects.select_related("intent")
-    found: list[Suggestion] = [*rows.filter(name=name)] or [*rows.filter(routine__signature=name)]
+    found: list[Suggestion] = [*rows.filter(name=name)]
+    found = found or [row for row in rows if row.routine["signature"] == name]
     if not found:
         raise NotFoundError(f"There is no suggestion {name[:200]!r}. `emerge discover` lists them.")
     if len(found) > 1:

@@ -47,7 +47,8 @@ def check_storable(event: object) -> None:
     while pending:
         path, value = pending.pop()
         size += 1 + (len(value) if isinstance(value, str) else 0)
-        if size > _LARGEST:
+        # Each item will count, so a long list is refused before it is gone through.
+        if size + (len(value) if isinstance(value, (dict, list, tuple)) else 0) > _LARGEST:
             raise MalformedError(f"it is over {_LARGEST} characters. Send a path, not the data")
         if problem := _flaw(value, len(path)):
             where = ascii(".".join(path)[:100])[1:-1] or "a field's name"

@@ -153,3 +153,18 @@ def test_a_hook_is_never_refused_for_its_shape(daemon):
     payload = {"hook_event_name": "Probe", "a": [1] * 60_000, "b": json.loads(nested(300))}
 
     assert daemon.http.post("/api/hook", json=payload).json() == {}
+
+
+def test_composites_of_composites_cannot_multiply_without_end(agent):
+    names = [agent.signature(f"read.level{n}") for n in range(7)]
+    file = agent.pipeline_file(names[0], ".yaml")
+    file.parent.mkdir(parents=True)
+    file.write_text(STEP)
+    for below, name in enumerate(names[1:]):
+        agent.call("icc_compose", intent_signature=name, children=[names[below]] * 10)
+
+    assert "over 500 pipelines" in agent.fails("icc_run", intent_signature=names[-1])["error"]
+
+
+def test_a_tool_names_only_the_first_of_many_mistakes(agent):
+    assert "and 980 more" in agent.fails("icc_memory", action="reduce", rules=[1] * 1000)["error"]
