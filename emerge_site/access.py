@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
 from django.conf import settings
+from django.db import OperationalError
 from django.http import parse_cookie
 from django.http.request import split_domain_port, validate_host
 
@@ -64,7 +65,11 @@ class AccessControl:
         # judged here, which would turn /static/api/policy into /api/policy.
         scope = {**scope, "root_path": ""}
         headers = {k.decode("latin-1"): v.decode("latin-1") for k, v in scope["headers"]}
-        verdict = _foreign(scope, headers) or await _admit(scope, headers)
+        try:
+            verdict = _foreign(scope, headers) or await _admit(scope, headers)
+        except OperationalError:
+            # The cause may name the database's host, and this caller is not known yet.
+            verdict = Refusal(503, "Emerge's database cannot be used now. Try again later.")
         send = _with_default_headers(send)
         if isinstance(verdict, Person):
             scope[SCOPE_KEY] = verdict

@@ -1,6 +1,7 @@
 from django.urls import include, path
 
 from cockpit.api import api
+from cockpit.pages.failure import failure
 from cockpit.pages.not_found import not_found
 from emerge_site import sign_in, views
 from emerge_site.api import router
@@ -16,3 +17,4 @@ urlpatterns = [
     path("", include("cockpit.urls")),
 ]
 handler404 = not_found
+handler500 = failure

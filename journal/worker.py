@@ -7,6 +7,7 @@ import logging
 import threading
 from collections.abc import Callable
 from datetime import datetime
+from functools import partial
 
 from django.db import DatabaseError, connection
 from django.dispatch import receiver
@@ -14,6 +15,7 @@ from django.utils import timezone
 
 from journal import jobs
 from journal.models import Job
+from journal.persisting import until_stored
 from journal.signals import daemon_starting, daemon_stopping
 
 logger = logging.getLogger(__name__)
@@ -80,9 +82,9 @@ def _run(job: Job) -> None:
         _handlers[job.kind](job)
     except Exception as error:
         logger.exception("Job %s failed", job, extra={"fields": {"job_id": job.pk}})
-        jobs.fail(job, f"{type(error).__name__}: {error}")
+        until_stored(partial(jobs.fail, job, f"{type(error).__name__}: {error}"))
     else:
-        jobs.finish(job)
+        until_stored(partial(jobs.finish, job))
 
 
 def _run_apart(job: Job) -> None:

@@ -16,7 +16,7 @@ from mcp import MCPError, types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel.server import Server
 
-from journal import presence
+from journal import outages, presence
 from journal.errors import EmergeError
 from journal.timings import Timings
 from mcp_endpoint import elicitation, prompts, resources
@@ -87,10 +87,10 @@ async def _call_tool(context: Context, params: types.CallToolRequestParams) -> R
             raise
         outcome = "crash"
         logger.exception("%s failed", name, extra={"fields": {"tool": name}})
-        problem = (
-            f"Emerge itself failed with {type(error).__name__}, and its output has the details. "
-            "Any code or pipeline in this call may have run."
+        cause = outages.advice_on(error) or (
+            f"Emerge itself failed with {type(error).__name__}, and its output has the details."
         )
+        problem = f"{cause} Any code or pipeline in this call may have run."
         return _result({"ok": False, "error": problem})
     finally:
         tool_calls.in_flight -= 1

@@ -4,11 +4,11 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from django.db import transaction
+from django.db import OperationalError, transaction
 from django.db.models import Q
 
-from journal import cluster, events, rows
-from journal.errors import ConflictError, NotFoundError
+from journal import cluster, events, outages, rows
+from journal.errors import ConflictError, NotFoundError, UnavailableError
 from journal.persisting import until_stored
 from pipelines import recording
 from pipelines.arguments import digest_of
@@ -53,7 +53,7 @@ def once(
     """
     # Its time tells it from a run that got the same id after this one's commit failed.
     own = Run.objects.filter(at=run.at, daemon=cluster.ID, outcome=RunOutcome.RUNNING)
-    started = False
+    started, first = False, None
     try:
         while (first := _begin(run, places, overrides)) is not None:
             if (reply := _reply_of(first)) is not None:
@@ -66,6 +66,8 @@ def once(
         elif run.pk:
             # Nothing was changed, so the key is still unused.
             until_stored(own.filter(pk=run.pk).delete)
+        if isinstance(error, OperationalError) and not (started or first or run.part_of_id):
+            raise UnavailableError(f"Nothing ran. {outages.advice_on(error)}") from None
         raise
     finally:
         with _finished:

@@ -42,6 +42,7 @@ from cockpit.api import (
 from cockpit.api.bodies import Bodies
 from cockpit.api.conventions import status_of
 from cockpit.api.description import DescribedAPI
+from journal import outages
 from journal.errors import EmergeError
 
 logger = logging.getLogger(__name__)
@@ -110,6 +111,8 @@ def _explain(request: HttpRequest, error: Exception) -> HttpResponse:
         case HttpError():
             return _failure(error.status_code, str(error))
     logger.error("%s %s failed", request.method, request.path, exc_info=error)
+    if advice := outages.advice_on(error):
+        return _failure(503, advice)
     return _failure(500, f"Emerge failed with {type(error).__name__}. See the daemon's output.")
 
 

@@ -9,7 +9,13 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from cockpit.people import person_of
 from journal import events
-from journal.errors import ConflictError, EmergeError, InvalidInputError, NotFoundError
+from journal.errors import (
+    ConflictError,
+    EmergeError,
+    InvalidInputError,
+    NotFoundError,
+    UnavailableError,
+)
 from pipelines import edits
 from pipelines.results import PipelineResult
 from policy.models import Intent
@@ -52,6 +58,8 @@ def note_run_by_hand(request: HttpRequest, result: PipelineResult) -> None:
 def status_of(error: EmergeError) -> int:
     if isinstance(error, NotFoundError):
         return HTTPStatus.NOT_FOUND
+    if isinstance(error, UnavailableError):
+        return HTTPStatus.SERVICE_UNAVAILABLE
     return HTTPStatus.CONFLICT if isinstance(error, ConflictError) else HTTPStatus.BAD_REQUEST
 
 

@@ -5,6 +5,7 @@ import json
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
+from django.db import OperationalError
 from pydantic import BaseModel, ValidationError
 
 from cockpit.people import RUNNER_KEY
@@ -33,7 +34,7 @@ def _route(handler: Handler) -> Application:
             await send_json(send, 200, {"ok": True, **await handler(scope[RUNNER_KEY], body)})
         except InvalidInputError as error:
             await send_json(send, 400, {"ok": False, "error": str(error)})
-        except ConflictError as error:
+        except (ConflictError, OperationalError) as error:
             # The runner keeps it, and sends it again.
             await send_json(send, 503, {"ok": False, "error": str(error)})
 

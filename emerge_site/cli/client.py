@@ -25,7 +25,13 @@ class NoAnswerError(EmergeError):
     """A request was sent, and what became of it is not known."""
 
 
-_ERRORS = {400: InvalidInputError, 404: NotFoundError, 409: ConflictError, 500: NoAnswerError}
+_ERRORS = {
+    400: InvalidInputError,
+    404: NotFoundError,
+    409: ConflictError,
+    500: NoAnswerError,
+    503: NoAnswerError,
+}
 
 
 class DaemonClient:

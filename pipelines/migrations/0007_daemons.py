@@ -4,15 +4,14 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('pipelines', '0006_discovered_versions'),
+        ("pipelines", "0006_discovered_versions"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='run',
-            name='daemon',
+            model_name="run",
+            name="daemon",
             field=models.IntegerField(null=True),
         ),
     ]

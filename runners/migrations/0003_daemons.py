@@ -4,30 +4,29 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('runners', '0002_remote_runners'),
+        ("runners", "0002_remote_runners"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='question',
-            name='daemon',
+            model_name="question",
+            name="daemon",
             field=models.IntegerField(null=True),
         ),
         migrations.AddField(
-            model_name='reaction',
-            name='daemon',
+            model_name="reaction",
+            name="daemon",
             field=models.IntegerField(null=True),
         ),
         migrations.AddField(
-            model_name='session',
-            name='daemon',
+            model_name="session",
+            name="daemon",
             field=models.IntegerField(null=True),
         ),
         migrations.AddField(
-            model_name='session',
-            name='tenure',
+            model_name="session",
+            name="tenure",
             field=models.IntegerField(default=0),
         ),
     ]

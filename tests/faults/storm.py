@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import json
 import random
+import re
 import threading
 import uuid
 from collections import Counter
@@ -200,7 +201,7 @@ class Storm:
             return json.loads(result["content"][0]["text"])
 
         reply = wait_until(answer)
-        if "Emerge itself failed" in reply.get("error", ""):
+        if re.search("Emerge itself failed|Emerge's database", reply.get("error", "")):
             self.wrong.append(reply)
         return reply
 

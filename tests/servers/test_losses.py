@@ -139,7 +139,7 @@ def test_a_write_that_loses_postgresql_ends_unknown_and_all_goes_on_after(tmp_pa
 
         assert "may have run" in paying.result()["error"]
         assert "database" in b.attempt(a.pay, who="bob", amount=2)["error"]
-        assert pair.b.http.get("/api/policy").status_code == 503
+        assert [pair.b.http.get(path).status_code for path in ("/api/policy", "/")] == [503, 503]
 
         postgresql.start()
         pair.wait_until_whole()
