@@ -8,11 +8,10 @@ from connectors.hub import membership, reports, resolving, schedule, syncing
 from connectors.hub.snapshot import NOTES
 from connectors.models import Hub
 from journal.errors import InvalidInputError
-from mcp_endpoint.tool import Input, Tool, refuse_unused
+from mcp_endpoint.tool import ACTOR, Input, Tool, refuse_unused
 from plugin import consent
 from runners.places import Caller
 
-_ACTOR = "agent"
 _LONGEST_LIST, _LONGEST_TEXT = 50, 20_000
 _TAKES: dict[str, set[str]] = {
     "configure": set(membership.Wishes.model_fields),
@@ -54,11 +53,11 @@ def _act(given: HubInput, caller: Caller) -> BaseModel | dict[str, Any]:
         case "configure":
             if given.auto_approve:
                 consent.require(consent.about_auto_approve(given.model_dump()), caller)
-            return membership.configure(given, folder=caller.folder, actor=_ACTOR)
+            return membership.configure(given, folder=caller.folder, actor=ACTOR)
         case "list":
             return reports.Settings.of(Hub.objects.first())
         case "add" | "remove":
-            return membership.select(given.connector, shared=given.action == "add", actor=_ACTOR)
+            return membership.select(given.connector, shared=given.action == "add", actor=ACTOR)
         case "sync":
             return syncing.sync(given.connector)
         case "status":
@@ -83,7 +82,7 @@ def _resolve(given: HubInput) -> reports.ConflictEntry:
     if given.merged_notes and not resolving.conflict_named(given.conflict_id).is_of_notes:
         raise InvalidInputError("Only a person can merge a pipeline, in the cockpit.")
     merged = {NOTES: given.merged_notes} if given.merged_notes else None
-    return resolving.resolve(given.conflict_id, given.resolution, merged=merged, actor=_ACTOR)
+    return resolving.resolve(given.conflict_id, given.resolution, merged=merged, actor=ACTOR)
 
 
 TOOLS = [Tool.of(icc_hub, "Share through the hub", reaches_out=True)]

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from journal.errors import InvalidInputError
-from mcp_endpoint.tool import Input, Tool, refuse_unused
+from mcp_endpoint.tool import ACTOR, Input, Tool, refuse_unused
 from memory import ingestion, projects
 from memory.evolution import mirror, recall, tasks
 from memory.mining import plans, reducing, reporting
@@ -15,7 +15,6 @@ from plugin import consent
 from plugin.models import session_of
 from runners.places import Caller
 
-_ACTOR = "agent"
 _MOST_SEGMENTS, _MOST_NOTES, _LONGEST_RULES = 50, 4, 1000
 _TAKES = {
     "plan": {"mode"},
@@ -65,13 +64,13 @@ def _act(given: MemoryInput, caller: Caller) -> dict[str, Any]:
             return _facts(reports.overview()) | ({"plan": _brief(under_way)} if under_way else {})
         case "ingest":
             consent.require(consent.ABOUT_INGESTING, caller)
-            reply = ingestion.ingest(actor=_ACTOR)
+            reply = ingestion.ingest(actor=ACTOR)
         case "plan":
             return _brief(plans.both()[plans.Mode(given.mode)])
         case "approve":
             if (plan := plans.named(given.plan_hash)).needs_a_yes:
                 consent.require(consent.about_mining(plan), caller)
-                plan = plans.approve(given.plan_hash, actor=_ACTOR).plan
+                plan = plans.approve(given.plan_hash, actor=ACTOR).plan
             # Applying a cached reduction again could undo a rollback, so only a person does that.
             return _brief(plan)
         case "archive":
@@ -80,18 +79,18 @@ def _act(given: MemoryInput, caller: Caller) -> dict[str, Any]:
                     "To archive, send archive, with done or another of its fields."
                 )
             project, session = mirror.project_in(caller.folder), session_of(caller.session)
-            task, new = tasks.hand_in(project, given.archive, session=session, actor=_ACTOR)
+            task, new = tasks.hand_in(project, given.archive, session=session, actor=ACTOR)
             return {"task_id": task.task_id, "status": task.status, "new": new}
         case "segment":
             reply = reporting.read(given.segment_hash, given.page)
         case "report":
-            reply = reporting.hand_in(given.report, actor=_ACTOR)
+            reply = reporting.hand_in(given.report, actor=ACTOR)
         case "evidence":
             reply = reducing.read(given.page)
         case "reduce":
             if "rules" not in given.model_fields_set:
                 raise InvalidInputError("To reduce, send rules. An empty list says there are none.")
-            reply = reducing.hand_in(given.rules, actor=_ACTOR)
+            reply = reducing.hand_in(given.rules, actor=ACTOR)
     return _facts(reply)
 
 

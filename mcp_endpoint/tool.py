@@ -4,15 +4,25 @@ import typing
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from inspect import cleandoc
-from typing import Any
+from typing import Annotated, Any
 
 from mcp import types
-from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 from pydantic.json_schema import GenerateJsonSchema
 
 from journal import json_limits
 from journal.errors import InvalidInputError
 from runners.places import Caller
+
+ACTOR = "agent"
+
+Named = Annotated[
+    str, Field(description="connector.read|write|workflow.name, such as shop.read.sales")
+]
+Description = Annotated[
+    str, Field(max_length=2000, description="One line on what this kind of task does")
+]
+Profile = Annotated[str, Field(description="The machine to run on. runner://status lists them.")]
 
 
 class Input(BaseModel):
