@@ -5,7 +5,7 @@ import logging
 import secrets
 import threading
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -114,13 +114,14 @@ class _Request:
     def arrive(self, sender: int) -> None:
         now = time.monotonic()
         while _served and next(iter(_served.values())).asked_at < now - 4 * _PATIENCE_S:
-            del _served[next(iter(_served))]
+            del _served[old := next(iter(_served))]
+            _spent.append(old)
         if known := _served.pop(self.key, None):
             known.asked_at, _served[self.key] = now, known
             # A long reply may still be on its way.
             if known.reply is None or now - known.replied_at > 4 * _ASK_AGAIN_S:
                 known.answer(self.key, sender)
-        elif self.work:
+        elif self.work and self.key not in _spent:
             _served[self.key] = served = _Served(now)
             _threads.submit(served.carry_out, self, sender)
 
@@ -176,6 +177,8 @@ class _Wait:
 _waits: dict[str, _Wait] = {}
 # The one that was asked about longest ago comes first. Only the wire's loop touches it.
 _served: dict[str, _Served] = {}
+# The keys that left it last. A daemon that was frozen reads repeats long after they were sent.
+_spent: deque[str] = deque(maxlen=2000)
 _threads = ThreadPoolExecutor(256, thread_name_prefix="cluster")
 _lanes: defaultdict[str, ThreadPoolExecutor] = defaultdict(
     lambda: ThreadPoolExecutor(1, thread_name_prefix="notices")
