@@ -13,7 +13,13 @@ _PAUSE_S = 0.5
 def until_stored(store: Callable[[], object]) -> None:
     """Try now, and then in the background. If this process ends first, its heir tidies up."""
     if not _is_stored(store):
-        threading.Thread(target=_keep_trying, args=[store], name="persisting", daemon=True).start()
+        in_the_background(store)
+
+
+def in_the_background(store: Callable[[], object]) -> threading.Thread:
+    thread = threading.Thread(target=_keep_trying, args=[store], name="persisting", daemon=True)
+    thread.start()
+    return thread
 
 
 def _keep_trying(store: Callable[[], object]) -> None:

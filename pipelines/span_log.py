@@ -2,13 +2,15 @@
 
 import contextlib
 import json
+import threading
 from collections.abc import Mapping
 from typing import Any
 
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 
-from journal import events, rows
+from journal import events, persisting, rows
 from journal.redaction import redact_json
 from pipelines import recording
 from pipelines.models import CallState, Span, SpanCall, SpanState
@@ -18,6 +20,9 @@ MOST_CALLS = 50
 # In characters of JSON, for each of a call's input and its output.
 LARGEST = 64_000
 _TOO_LARGE = f"a call's input was over {LARGEST:,} characters. Keep large data in files"
+_OUTAGE = "Emerge's database could not be used in the middle of it"
+
+_noting_outage: threading.Thread | None = None
 
 
 def open_span_of(session: str) -> Span | None:
@@ -80,6 +85,18 @@ def note_restart() -> None:
     """The hooks of the spans that are open may have gone to a daemon that was not there."""
     still_open = Span.objects.filter(state=SpanState.OPEN, obstacle="")
     still_open.update(obstacle="Emerge was restarted in the middle of it")
+
+
+def note_outage() -> None:
+    """A hook could not be stored. The spans that are open now hear of it once that is possible."""
+    global _noting_outage
+    if _noting_outage and _noting_outage.is_alive():
+        return
+    now = timezone.now()
+    open_now = Span.objects.filter(
+        Q(state=SpanState.OPEN) | Q(closed_at__gte=now), opened_at__lte=now, obstacle=""
+    )
+    _noting_outage = persisting.in_the_background(lambda: open_now.update(obstacle=_OUTAGE))
 
 
 def note_gap(span: Span, reason: str) -> None:

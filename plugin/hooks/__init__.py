@@ -8,6 +8,7 @@ from django.db import DatabaseError, connection
 from pydantic import ValidationError
 
 from journal.errors import InvalidInputError
+from pipelines import span_log
 from plugin.hooks import permissions, sessions, stopping, tool_calls
 from plugin.hooks.payloads import Output, Payload
 from plugin.models import Injection
@@ -53,6 +54,7 @@ def answer(fields: Any) -> Output:
         logger.exception("A hook failed, and was ignored")
         if isinstance(error, DatabaseError):
             connection.close()
+            span_log.note_outage()
     return {}
 
 

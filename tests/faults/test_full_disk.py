@@ -47,3 +47,15 @@ def test_no_write_starts_on_a_full_disk_and_all_goes_on_once_there_is_room(start
         assert shop.attempt(shop.pay, key="later", who="bob", amount=3)["ok"]
         assert shop.payments == [("ann", 1), ("slow", 2), ("bob", 3)]
     assert daemon.sql("PRAGMA integrity_check") == [("ok",)]
+
+
+def test_a_span_whose_call_could_not_be_stored_teaches_no_steps(start_daemon, tmp_path):
+    daemon = start_daemon(EMERGE_DATABASE_URL="")
+    with Session(daemon, tmp_path) as session:
+        session.call("icc_span_open", intent_signature=session.signature("write.tidy"))
+        with full_disk(daemon):
+            session.bash("touch unseen")
+        session.bash("touch seen")
+        session.call("icc_span_close", outcome="success")
+
+    wait_until(lambda: "database" in daemon.sql("SELECT obstacle FROM pipelines_span")[0][0])
