@@ -53,7 +53,7 @@ _armed: dict[tuple[str, str], list[Armed]] | None = None
 def armed() -> dict[tuple[str, str], list[Armed]]:
     global _armed
     with _lock:
-        if _armed is None:
+        if _armed is None or not cluster.hears_all():
             found: dict[tuple[str, str], list[Armed]] = {}
             maybe = Version.objects.active().filter(metadata_text__contains="trigger")
             for version in maybe.select_related("intent").order_by("pk"):

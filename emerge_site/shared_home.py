@@ -16,7 +16,7 @@ from journal import cluster
 from journal.cluster.roster import IN_USE
 from journal.errors import ConflictError, EmergeError
 
-_MARK, _PROJECT = "home-mark", "default-project"
+_MARK, _PROJECT = "home-mark", "agreed-project"
 _MY_TURN = int.from_bytes(b"emerge:h")
 # No model, since it is read before the settings are, and has no place in a backup.
 TABLE = "emerge_home"
@@ -58,10 +58,11 @@ def _home_of(database: Any, own: Home) -> Home:
 
 def agree_on_the_project() -> None:
     """A caller that names no project gets the folder in which the first daemon started."""
-    if cluster.alive() == {cluster.ID}:
-        cache.delete(_PROJECT)
-    ours = str(settings.EMERGE_DEFAULT_PROJECT)
-    settings.EMERGE_DEFAULT_PROJECT = Path(str(cache.get_or_set(_PROJECT, ours, None)))
+    folder, agreed = cache.get(_PROJECT, ("", set()))
+    # Others that are alive may have only just started too.
+    if agreed := agreed & cluster.alive():
+        settings.EMERGE_DEFAULT_PROJECT = Path(folder)
+    cache.set(_PROJECT, (str(settings.EMERGE_DEFAULT_PROJECT), {*agreed, cluster.ID}), None)
 
 
 def refuse_a_copy() -> None:

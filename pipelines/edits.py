@@ -6,6 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from django.conf import settings
 
+from journal import cluster
 from journal.errors import InvalidInputError
 from pipelines import arrivals, definitions, files, flaws, versions
 from pipelines.definitions import Definition, Text
@@ -87,7 +88,9 @@ def _take_up(signature: Signature, stem: str) -> str:
 
 
 def _is_new(stem: str, text: Text) -> bool:
-    return files.settled.get(stem, files.NOTHING.digest) != text.digest
+    if files.settled.get(stem, files.NOTHING.digest) != text.digest:
+        return True
+    return not cluster.hears_all() and text != files.NOTHING
 
 
 def _about_removal(signature: Signature, stem: str) -> str:

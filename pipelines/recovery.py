@@ -4,7 +4,6 @@ import logging
 
 from django.dispatch import receiver
 
-from journal import cluster
 from journal.signals import daemon_gone, daemon_starting
 
 # Imported for its job handler and its receiver.
@@ -16,8 +15,8 @@ logger = logging.getLogger(__name__)
 @receiver(daemon_starting)
 def _recover(**kwargs: object) -> None:
     writes.give_up_unfinished()
-    if not cluster.others():
-        span_log.note_restart()
+    # Even beside other daemons, which may have only just started too.
+    span_log.note_restart()
     for problem in edits.take_up_at_start():
         logger.warning("%s", problem)
     edits.write_out_unfinished()

@@ -258,8 +258,10 @@ def _status_here(session: Session) -> Status:
 def reset(caller: str) -> None:
     """End the kernels of a caller and of its subagents, and forget their names. All or none."""
     own = [row for row in _rows_of(caller) if row.daemon in cluster.others()]
-    if busy := next((row for row in own if status_of(row) == "busy"), None):
-        raise _still_running(busy.folder)
+    for row in own:
+        # A daemon that cannot be reached raises here, before anything is forgotten.
+        if row.daemon and _status_here.at(row.daemon, row) == "busy":
+            raise _still_running(row.folder)
     for daemon in [cluster.ID, *{row.daemon for row in own if row.daemon}]:
         _reset_here.at(daemon, caller)
 

@@ -8,6 +8,7 @@ from journal.cluster.calls import CutOffError, Shared, UnreachableError, shared
 from journal.cluster.locks import Lock
 from journal.cluster.membership import (
     alive,
+    hears_all,
     is_joined,
     leader,
     leads,
@@ -27,6 +28,7 @@ __all__ = [
     "Shared",
     "UnreachableError",
     "alive",
+    "hears_all",
     "is_joined",
     "leader",
     "leads",

@@ -58,6 +58,11 @@ def reachable(daemon: int) -> bool:
     return bool(joined and daemon in joined.roster.view.names and joined.wire.hears(daemon))
 
 
+def hears_all() -> bool:
+    """While it does not, no word comes of what the others change, so a cache cannot be trusted."""
+    return all(map(reachable, others()))
+
+
 def orphaned(rows: Rows) -> Rows:
     """Those whose `daemon` has gone."""
     # In this order, or a daemon that has only just come would pass for dead.

@@ -1,15 +1,20 @@
 """When a daemon, Redis or PostgreSQL goes, what is left goes on."""
 
 import json
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 
+import psycopg
 import pytest
 
 from tests import services
 from tests.agent import Agent
 from tests.daemon import wait_until
+from tests.mcp_endpoint import wire
 from tests.pipelines.shop import PAY, SALES, rows_of
+from tests.plugin.session import Session
 from tests.runner import DirectRunner, Runner
+from tests.runners.operators.desk import Desk
 from tests.runners.relay import Relay
 from tests.servers.pair import Pair, is_whole
 from tests.servers.test_as_one import COUNTER, NEXT, is_online
@@ -60,6 +65,34 @@ def test_a_daemon_that_starts_leaves_the_others_write_alone(pair, shops):
     assert paying.result()["verification_state"] == "verified"
     assert pair.b.cli("stop").returncode == 0
     assert [daemon.process.wait() for daemon in pair] == [0, 0]
+
+
+def test_two_that_start_together_know_that_nobody_served_meanwhile(pair, tmp_path):
+    session = Session(pair.a, tmp_path)
+    session.call("icc_span_open", intent_signature=session.signature("read.open"))
+    for daemon in pair:
+        daemon.process.kill()
+    for daemon in pair:
+        daemon.kill()
+        daemon.project = tmp_path.resolve()
+
+    migrating = int.from_bytes(b"emrk"), zlib.crc32(b"migrating") >> 1
+    waiting = (
+        "SELECT count(*) FROM pg_stat_activity "
+        "WHERE datname = current_database() AND wait_event = 'advisory'"
+    )
+    with ThreadPoolExecutor(2) as starting:
+        with psycopg.connect(pair.a.database_url) as holder:
+            holder.execute("SELECT pg_advisory_lock(%s::int, %s::int)", migrating)
+            starts = [starting.submit(daemon.start) for daemon in pair]
+            wait_until(lambda: pair.a.sql(waiting) == [(2,)])
+        for start in starts:
+            start.result()
+
+    ran = wire.call(pair.b, "icc_exec", code="import os; __result = os.getcwd()")["result"]
+    ((obstacle,),) = pair.a.sql("SELECT obstacle FROM pipelines_span")
+    assert "restarted" in obstacle
+    assert ran["structuredContent"]["result"] == str(tmp_path.resolve())
 
 
 def test_runners_and_jobs_go_on_when_the_lead_dies(pair, tmp_path):
@@ -121,6 +154,56 @@ def test_without_redis_each_serves_what_it_has_and_then_all_again(tmp_path, post
         pair.wait_until_whole()
         assert b.agent.exec(NEXT)["result"] == 1
         assert b.agent.exec("__result = 7", target_profile=runner.profile)["result"] == 7
+
+
+@pytest.fixture(scope="module")
+def parted(tmp_path_factory, postgresql):
+    """A pair that has lost Redis. The session `held` has its kernel on `a`."""
+    with (
+        services.Redis() as redis,
+        Pair(tmp_path_factory.mktemp("parted"), postgresql, redis) as pair,
+    ):
+        with Agent(pair.a, session="held") as agent:
+            agent.exec("kept = 1")
+        redis.stop()
+        for daemon in pair:
+            wait_until(lambda daemon=daemon: "Redis" in daemon.cli("status").stdout)
+        yield pair
+
+
+def test_without_redis_an_edit_that_is_undone_is_not_served(parted, tmp_path):
+    with parted.shops(tmp_path) as (a, b):
+        a.write("write.pay", PAY)
+        first = b.agent.run(a.pay, who="ann", amount=1)["version"]
+        a.edit(a.pay, '"row": row', '"row": -row')
+        assert a.agent.run(a.pay, who="ann", amount=2)["version"] != first
+
+        a.edit(a.pay, '"row": -row', '"row": row')
+
+        assert b.agent.run(a.pay, who="ann", amount=3)["version"] == first
+
+
+def test_without_redis_a_trigger_that_the_other_activated_fires(parted):
+    here = Desk(parted.b)
+    there = Desk(parted.a, here.app)
+    here.do("paid", payload={"order": 0})
+    there.automate("stable")
+    there.do("paid", payload={"order": 1})
+    there.states(1)
+
+    here.do("paid", payload={"order": 2})
+
+    assert len(here.reactions()) == 2
+    assert (here.states(2), there.shipped()) == (["ran", "ran"], ["1", "2"])
+
+
+def test_without_redis_a_reset_that_is_refused_forgets_nothing(parted):
+    reset = parted.b.http.post(
+        "/api/control-plane/session/reset", json={"session_id": "held", "confirm": "RESET"}
+    )
+
+    assert reset.status_code == 409, reset.text
+    assert parted.a.sql("SELECT name FROM runners_savedname") == [("kept",)]
 
 
 def test_a_write_that_loses_postgresql_ends_unknown_and_all_goes_on_after(tmp_path, redis):
