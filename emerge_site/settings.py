@@ -1,6 +1,6 @@
 """Django settings. Everything that a user can change comes from an EMERGE_* variable.
 
-Importing this module creates nothing on disk. docs/operations.md describes each variable.
+Importing this module creates nothing on disk. docs/settings.md describes each variable.
 """
 
 import hashlib

@@ -1,7 +1,7 @@
 """Several daemons that serve as one. For a lone daemon, all of this costs next to nothing.
 
 PostgreSQL says who is alive and who leads, and holds the locks. The channel layer carries what
-lives in one daemon's memory. docs/servers.md has the whole picture.
+lives in one daemon's memory. docs/reference/servers.md has the whole picture.
 """
 
 from journal.cluster.calls import CutOffError, Shared, UnreachableError, shared

@@ -1,4 +1,4 @@
-"""Answering Claude Code's hooks. docs/hooks.md says what each is for."""
+"""Answering Claude Code's hooks. docs/reference/hooks.md says what each is for."""
 
 import logging
 from collections.abc import Callable

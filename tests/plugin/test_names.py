@@ -24,7 +24,7 @@ TEXTS = [
     "connectors/templates/**/*.*",
     "mcp_endpoint/templates/**/*.*",
     "plugin/**/*.py",
-    "docs/skills.md",
+    "docs/reference/skills.md",
 ]
 
 

@@ -23,7 +23,7 @@ WRONG_VALUES = [None, 7, True, [], ["x"], {"a": 1}, "", "{", "[]", "\0", "x" * 5
 
 def test_each_of_the_24_events_is_handled_and_documented_or_left_out_on_purpose():
     events = {sample["hook_event_name"] for sample in SAMPLES.values()} - {"UserPromptExpansion"}
-    manual = (REPOSITORY / "docs/hooks.md").read_text()
+    manual = (REPOSITORY / "docs/reference/hooks.md").read_text()
 
     assert len(events) == 24
     assert HOOKS.keys() == HANDLERS.keys() == events - UNREGISTERED | {"PostToolBatch"}
