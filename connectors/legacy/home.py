@@ -27,7 +27,7 @@ class OldHome:
         if not path.is_dir():
             advice = " `emerge connector-import` takes a package." if path.is_file() else ""
             raise InvalidInputError(f"{path} is no folder.{advice} Emerge 0.3 used ~/.emerge.")
-        is_like_ours = (path / "emerge.sqlite3").exists()
+        is_like_ours = any((path / name).exists() for name in ("emerge.sqlite3", "storage.json"))
         signs = _SIGNS if is_like_ours else (*_SIGNS, *_SIGNS_OF_CONNECTORS)
         if not any(any(path.glob(sign)) for sign in signs):
             inside = path / ".emerge"

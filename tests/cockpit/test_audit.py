@@ -129,8 +129,15 @@ def test_the_trail_never_reads_through_the_calls(client, query):
         client.get(f"/api/audit?{query}")
 
     ((sql, params),) = asked
-    plan = str(connection.cursor().execute(f"EXPLAIN QUERY PLAN {sql}", params).fetchall())
-    assert "INDEX notable_" in plan
+    cursor = connection.cursor()
+    if connection.vendor == "postgresql":
+        # Its planner goes by the size of the table, so it is shown what a used one looks like.
+        Event.objects.bulk_create(
+            Event(kind="code_ran", actor="ann", subject="a") for _ in range(2000)
+        )
+        cursor.execute("ANALYZE journal_event")
+    plan = str(cursor.execute(f"{connection.ops.explain_prefix} {sql}", params).fetchall())
+    assert " notable_" in plan
     assert "B-TREE" not in plan
 
 
