@@ -5,71 +5,26 @@ meaning alone. The analysis ignores the order of statements, so it errs towards 
 """
 
 import ast
-import itertools
 import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
-from enum import Enum, auto
+from dataclasses import replace
 
-from pipelines.crystallizer import command_text, syntax
+from pipelines.crystallizer import command_text, command_values, syntax
 from pipelines.crystallizer.calls import Effect, Role, effect_of
 from pipelines.crystallizer.reach import ends_of
+from pipelines.crystallizer.uses import Flow, Some, Use, Word
 from runners.kernel import scopes, statements
 
-_DEEPEST_KEYS = 4
 _LONGEST_COMMAND = 50
+# Stands for what is not known of a command.
+_SOME_VALUE = "0"
 _SPLICING_METHODS = {"format", "format_map", "join", "replace", "substitute", "safe_substitute"}
 _COLLECTING_METHODS = {"append", "extend", "add", "insert", "update", "setdefault"}
 _NUMERIC_METHODS = {"startswith", "endswith", "count", "index", "find", "isdigit"}
-_FIELD = re.compile(r"%(?:\(\w+\))?[sdr]|\{[^{}]*\}")
-
-
-class _Any(Enum):
-    ITEM = auto()
-
-
-@dataclass(frozen=True)
-class Use:
-    role: Role
-    # The quote that is open where it lands.
-    quote: str = ""
-    # Whether it lands after other text, or after other words of a command.
-    later: bool = False
-
-
-@dataclass(frozen=True)
-class _Flow:
-    """The literal is somewhere in the value of `node`, under `keys` from the inside out."""
-
-    node: ast.AST
-    keys: tuple[object, ...] = ()
-    spliced: bool = False
-    quote: str = ""
-    later: bool = False
-    # Whether it is the whole of a word that a program would take as a message.
-    prose: bool = False
-
-    def into(self, node: ast.AST, key: object) -> "_Flow":
-        return replace(self, node=node, keys=(*self.keys, key)[-_DEEPEST_KEYS:])
-
-    def out_of(self, node: ast.AST, key: object = _Any.ITEM) -> Iterator["_Flow"]:
-        held = self.keys[-1] if self.keys else _Any.ITEM
-        if _Any.ITEM in (held, key) or held == key:
-            yield replace(self, node=node, keys=self.keys[:-1])
-
-    def splice(self, node: ast.AST, before: str | None) -> "_Flow":
-        """`before` is the text known to precede it, or None if nothing does."""
-        quote = self.quote or open_quote(before or "")
-        return _Flow(node, (), True, quote, self.later or before is not None)
-
-
-def open_quote(text: str, quote: str = "") -> str:
-    for character in text:
-        if character in "'\"" and quote in ("", character):
-            quote = "" if quote else character
-    return quote
+_PERCENT_FIELD = re.compile(r"%(?:\(\w+\))?[sdr]")
+_BRACE_FIELD = re.compile(r"\{[^{}]*\}")
 
 
 class Flows:
@@ -121,27 +76,29 @@ class Flows:
         reached = ends_of(set(starts.values()), self._next, Use)
         return {leaf: frozenset(reached[start]) for leaf, start in starts.items()}
 
-    def _start_of(self, leaf: ast.AST) -> _Flow:
+    def _start_of(self, leaf: ast.AST) -> Flow:
         """The items of a long list share one."""
-        start = _Flow(leaf)
+        start = Flow(leaf)
         while isinstance(self.parents[start.node], ast.List | ast.Tuple | ast.Set | ast.Dict):
-            (start,) = [step for step in self._next(start) if isinstance(step, _Flow)]
+            (start,) = [step for step in self._next(start) if isinstance(step, Flow)]
         return start
 
-    def text_at(self, node: ast.AST) -> str:
-        """What is known of an expression's text. A space stands for what is not."""
+    def text_at(self, node: ast.AST, unknown: str = " ") -> str:
+        """What is known of an expression's text."""
         match node:
             case ast.Constant(str(text)):
                 return text
             case ast.BinOp(left, ast.Add(), right):
-                return self.text_at(left) + self.text_at(right)
+                return self.text_at(left, unknown) + self.text_at(right, unknown)
             case ast.Call() if syntax.is_marker(node, syntax.FSTRING):
-                return "".join(map(self.text_at, node.args))
+                return "".join(self.text_at(part, unknown) for part in node.args)
+            case ast.Attribute(ast.Name("sys"), "executable"):
+                return "python"
             case ast.Name() if len(bindings := self._bindings[self._variable[node]]) == 1:
                 assignment = self.parents[bindings[0]]
                 if isinstance(assignment, ast.Assign):
-                    return syntax.text_of(assignment.value) or " "
-        return " "
+                    return syntax.text_of(assignment.value) or unknown
+        return unknown
 
     def parameters_for(self, call: ast.Call, argument: ast.AST) -> Iterator[tuple[ast.arg, bool]]:
         """The parameter of the code's own function that takes this, and whether it gathers many."""
@@ -166,7 +123,7 @@ class Flows:
             if rest and (not takers or isinstance(argument, ast.Starred)):
                 yield rest, True
 
-    def _next(self, flow: _Flow) -> Iterator[_Flow | Use]:
+    def _next(self, flow: Flow) -> Iterator[Flow | Use]:
         node = flow.node
         match parent := self.parents[node]:
             case ast.Assign(targets=targets) if node is parent.value:
@@ -187,18 +144,18 @@ class Flows:
             case ast.Tuple(elts=items) if node in items:
                 yield flow.into(parent, items.index(node))
             case ast.Dict(keys=keys, values=values) if node in values and keys[values.index(node)]:
-                yield flow.into(parent, syntax.text_of(keys[values.index(node)]) or _Any.ITEM)
+                yield flow.into(parent, syntax.text_of(keys[values.index(node)]) or Some.ITEM)
             case ast.List(elts=items):
-                yield _among(flow, items).into(parent, _Any.ITEM)
+                yield self._among(flow, items).into(parent, Some.ITEM)
             case ast.Set() | ast.Dict() | ast.DictComp():
-                yield flow.into(parent, _Any.ITEM)
+                yield flow.into(parent, Some.ITEM)
             case ast.ListComp() | ast.SetComp() | ast.GeneratorExp():
-                yield flow.into(parent, _Any.ITEM)
+                yield flow.into(parent, Some.ITEM)
             case ast.Starred():
-                yield from replace(flow, later=True).out_of(parent)
+                yield from flow.after_other_words().out_of(parent)
             case ast.Subscript(slice=index) if node is parent.value:
                 yield from flow.out_of(
-                    parent, index.value if isinstance(index, ast.Constant) else _Any.ITEM
+                    parent, index.value if isinstance(index, ast.Constant) else Some.ITEM
                 )
             case ast.Subscript() | ast.Slice() if not isinstance(syntax.text_of(node), str):
                 if isinstance(parent, ast.Subscript) and syntax.is_scalar(node):
@@ -225,7 +182,7 @@ class Flows:
             case ast.MatchValue() | ast.MatchMapping():
                 yield Use(Role.FIXED)
 
-    def _stored(self, flow: _Flow, target: ast.AST) -> Iterator[_Flow]:
+    def _stored(self, flow: Flow, target: ast.AST) -> Iterator[Flow]:
         match target:
             case ast.Name() | ast.arg():
                 yield from (
@@ -234,79 +191,86 @@ class Flows:
             case ast.Attribute():
                 yield from (replace(flow, node=load) for load in self._loads[target.attr])
             case ast.Subscript():
-                key = syntax.text_of(target.slice) or _Any.ITEM
+                key = syntax.text_of(target.slice) or Some.ITEM
                 yield from self._stored(flow.into(target, key), target.value)
             case ast.Starred():
-                yield from self._stored(flow.into(target, _Any.ITEM), target.value)
+                yield from self._stored(flow.into(target, Some.ITEM), target.value)
             case ast.Tuple(elts=parts) | ast.List(elts=parts):
                 counted = not any(isinstance(part, ast.Starred) for part in parts)
                 for index, part in enumerate(parts):
-                    for item in flow.out_of(part, index if counted else _Any.ITEM):
+                    for item in flow.out_of(part, index if counted else Some.ITEM):
                         yield from self._stored(item, part)
 
-    def _operand(self, flow: _Flow, operation: ast.BinOp) -> Iterator[_Flow | Use]:
+    def _operand(self, flow: Flow, operation: ast.BinOp) -> Iterator[Flow | Use]:
         first = flow.node is operation.left
         if isinstance(operation.op, ast.Mod) and not first:
             yield from self._formatted(flow, operation, operation.left)
         elif isinstance(operation.op, ast.Add | ast.Mod) and not flow.keys:
-            yield flow.splice(operation, None if first else self.text_at(operation.left))
+            parts = [operation.left, operation.right][: 1 + isinstance(operation.op, ast.Add)]
+            yield self._joined(flow, operation, parts, 0 if first else 1)
         elif isinstance(operation.op, ast.Div):
             # Text can be divided only by a path.
             yield Use(Role.PATH, later=not first)
         else:
-            keys = (*flow.keys[:-1], _Any.ITEM) if flow.keys else ()
-            yield replace(flow, node=operation, keys=keys, later=flow.later or not first)
+            keys = (*flow.keys[:-1], Some.ITEM) if flow.keys else ()
+            yield replace(flow if first else flow.after_other_words(), node=operation, keys=keys)
 
-    def _formatted(self, flow: _Flow, result: ast.AST, pattern: ast.AST) -> Iterator[_Flow]:
+    def _joined(self, flow: Flow, result: ast.AST, parts: list[ast.expr], index: int) -> Flow:
+        texts = [self.text_at(part, _SOME_VALUE) for part in parts]
+        before, after = "".join(texts[:index]), "".join(texts[index + 1 :])
+        return flow.splice(result, before if index else None, (before, after))
+
+    def _formatted(self, flow: Flow, result: ast.AST, pattern: ast.AST) -> Iterator[Flow]:
         """The literal fills a field of a format string: the one with its name or place, or any."""
         text = self.text_at(pattern)
-        found = list(_FIELD.finditer(text))
+        fields = _PERCENT_FIELD if isinstance(result, ast.BinOp) else _BRACE_FIELD
+        found = list(fields.finditer(text))
         key = flow.keys[-1] if flow.keys else 0
         if isinstance(key, int) and not any(re.search(r"\{\w|\(", field[0]) for field in found):
             own = found[key : key + 1]
         else:
             own = [field for field in found if str(key) in re.findall(r"\w+", field[0])[:1]]
-        for start in [field.start() for field in own or found] or [len(text)]:
-            yield flow.splice(result, text[:start])
+        for start, end in [field.span() for field in own or found] or [(len(text), len(text))]:
+            around = fields.sub(_SOME_VALUE, text[:start]), fields.sub(_SOME_VALUE, text[end:])
+            yield flow.splice(result, text[:start], around if found else None)
 
-    def _received(self, flow: _Flow, attribute: ast.Attribute) -> Iterator[_Flow]:
+    def _received(self, flow: Flow, attribute: ast.Attribute) -> Iterator[Flow]:
         """A method is called on the literal, or on what holds it."""
         call = self.parents[attribute]
         if not isinstance(call, ast.Call) or call.func is not attribute:
             yield from flow.out_of(attribute, attribute.attr)
         elif attribute.attr in ("get", "pop") and flow.keys:
             key = syntax.text_of(call.args[0]) if call.args else None
-            yield from flow.out_of(call, key or _Any.ITEM)
+            yield from flow.out_of(call, key or Some.ITEM)
         elif attribute.attr in self._functions and flow.keys:
             # What the code's own method does with a field is followed from that field.
             pass
         elif attribute.attr in _SPLICING_METHODS:
-            yield flow.splice(call, " " if attribute.attr == "join" else None)
+            joins = attribute.attr == "join"
+            yield flow.splice(call, " ") if joins else flow.splice(call, None, ("", ""))
         elif attribute.attr not in _NUMERIC_METHODS | _COLLECTING_METHODS:
             yield replace(flow, node=call, keys=())
 
-    def _passed(self, flow: _Flow, call: ast.Call, argument: ast.AST) -> Iterator[_Flow | Use]:
+    def _passed(self, flow: Flow, call: ast.Call, argument: ast.AST) -> Iterator[Flow | Use]:
         index = next((i for i, given in enumerate(call.args) if given is argument), None)
         keyword = getattr(argument, "arg", None) if index is None else None
         method = call.func.attr if isinstance(call.func, ast.Attribute) else ""
         if syntax.is_marker(call, syntax.FSTRING):
-            yield flow.splice(
-                call, "".join(map(self.text_at, call.args[:index])) if index else None
-            )
+            yield self._joined(flow, call, call.args, index or 0)
         elif syntax.is_marker(call, *syntax.FORMATS.values()):
             yield Use(Role.FIXED) if index else replace(flow, node=call)
         elif takers := list(self.parameters_for(call, argument)):
             for parameter, gathers in takers:
-                gathered = _among(flow, call.args).into(call, keyword or _Any.ITEM)
+                gathered = self._among(flow, call.args).into(call, keyword or Some.ITEM)
                 yield from self._stored(gathered if gathers else flow, parameter)
                 if gathers and index == 0:
                     yield Use(Role.FIRST_WORD)
         elif isinstance(call.func, ast.Attribute) and method in _COLLECTING_METHODS:
-            item = flow if method in ("extend", "update") else flow.into(call, _Any.ITEM)
-            yield from self._stored(replace(item, later=True), call.func.value)
+            item = flow if method in ("extend", "update") else flow.into(call, Some.ITEM)
+            yield from self._stored(item.after_other_words(), call.func.value)
         elif isinstance(call.func, ast.Attribute) and method == "format":
             given = flow.into(
-                call, _Any.ITEM if index is None and not keyword else keyword or index
+                call, Some.ITEM if index is None and not keyword else keyword or index
             )
             yield from self._formatted(given, call, call.func.value)
         elif method in _SPLICING_METHODS and not syntax.dotted(call.func).startswith("os."):
@@ -323,14 +287,29 @@ class Flows:
             elif effect is Effect.UNKNOWN:
                 yield Use(Role.SPLICED if flow.spliced else Role.UNKNOWN, flow.quote, flow.later)
                 # Whatever comes back, or is handed to the code's own functions, may hold it.
-                yield flow.into(call, keyword or _Any.ITEM)
+                yield flow.into(call, keyword or Some.ITEM)
                 yield from self._in_fields(flow, call, keyword, index)
                 if first in self._foreign:
                     yield Use(Role.FOREIGN)
-            elif isinstance(effect, Role) and not (effect is Role.WORD and flow.prose):
-                yield Use(effect, flow.quote, flow.later)
+            elif isinstance(effect, Role):
+                yield from flow.use_as(effect)
 
-    def _called_back(self, flow: _Flow, call: ast.Call) -> Iterator[_Flow]:
+    def _among(self, flow: Flow, items: list[ast.expr]) -> Flow:
+        """The flow, as one of what may be the words of a command."""
+        items = items[:_LONGEST_COMMAND]
+        index = next((i for i, item in enumerate(items) if item is flow.node), len(items))
+        is_prose = command_text.takes_prose(list(map(syntax.text_of, items[:index])))
+        if flow.keys:
+            return replace(flow, word=replace(flow.word, is_prose=is_prose))
+        if index == len(items) or isinstance(flow.node, ast.Starred):
+            return replace(flow, word=Word(is_prose))
+        words = tuple(self.text_at(item, _SOME_VALUE) for item in items)
+        chosen, code = command_values.parts_of(words)
+        # What is put together for `sh -c` or `ssh` has values of its own.
+        chooses = index in chosen and not (flow.spliced and " " in words[index])
+        return replace(flow, word=Word(is_prose, chooses, code.get(index)))
+
+    def _called_back(self, flow: Flow, call: ast.Call) -> Iterator[Flow]:
         for given in [*call.args, *(keyword.value for keyword in call.keywords)]:
             named = self._functions.get(syntax.dotted(given).rpartition(".")[2], [])
             for function in [given] if isinstance(given, ast.Lambda) else named:
@@ -339,25 +318,19 @@ class Flows:
                         yield from self._stored(replace(flow, keys=()), parameter)
 
     def _in_fields(
-        self, flow: _Flow, call: ast.Call, keyword: str | None, index: int | None
-    ) -> Iterator[_Flow]:
+        self, flow: Flow, call: ast.Call, keyword: str | None, index: int | None
+    ) -> Iterator[Flow]:
         """The call may make a dataclass, whose methods read its fields through `self`."""
         fields = self._fields.get(syntax.dotted(call.func), [])
         for name in [keyword] if keyword in fields else fields[index:][:1]:
             yield from (replace(flow, node=load) for load in self._loads[name])
 
-    def _returned(self, flow: _Flow, node: ast.AST) -> Iterator[_Flow]:
+    def _returned(self, flow: Flow, node: ast.AST) -> Iterator[Flow]:
         while not isinstance(node, (*scopes.FUNCTIONS, ast.Lambda)):
             node = self.parents[node]
         for name, functions in self._functions.items():
             if node in functions:
                 yield from (replace(flow, node=call) for call in self._calls[name])
-
-
-def _among(flow: _Flow, words: list[ast.expr]) -> _Flow:
-    """The flow, as one of what may be the words of a command."""
-    before = itertools.takewhile(lambda word: word is not flow.node, words[:_LONGEST_COMMAND])
-    return replace(flow, prose=command_text.takes_prose(list(map(syntax.text_of, before))))
 
 
 def defaulted_by(signature: ast.arguments, default: ast.AST) -> ast.arg | None:

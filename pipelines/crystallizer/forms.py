@@ -7,11 +7,21 @@ import logging
 import re
 from collections.abc import Iterator
 
-from pipelines.crystallizer import command_text, labels, pieces, renaming, sql_text, syntax, tidying
+from pipelines.crystallizer import (
+    command_text,
+    command_values,
+    labels,
+    pieces,
+    renaming,
+    sql_text,
+    syntax,
+    tidying,
+)
 from pipelines.crystallizer.calls import Role
-from pipelines.crystallizer.flow import Flows, Use
+from pipelines.crystallizer.flow import Flows
 from pipelines.crystallizer.pieces import Kind, Piece, Token
 from pipelines.crystallizer.samples import NoPipelineError, Sample
+from pipelines.crystallizer.uses import Use
 
 logger = logging.getLogger(__name__)
 
@@ -146,7 +156,7 @@ class Form:
         return None if None in parts else f"{type(node).__name__}{parts}"
 
     def _use(self, node: ast.AST, text: str) -> Use | None:
-        uses = sorted(self._uses[node], key=lambda use: (use.quote, use.later))
+        uses = sorted(self._uses[node], key=_strictness)
         roles = {use.role for use in uses}
         if roles & {Role.UNKNOWN, Role.SPLICED} and not roles & {Role.SQL, Role.SHELL, Role.WORD}:
             # The function is not known, so the text has to speak for itself.
@@ -170,8 +180,13 @@ class Form:
                 yield Piece(Kind.FREE, text)
             case Use(Role.SQL, quote):
                 yield from sql_text.tokens(text, quote=quote, names=names)
-            case Use(Role.SHELL, quote, later):
-                yield from command_text.line_tokens(text, quote=quote, later=later, names=names)
+            case Use(Role.SHELL, quote, later, around):
+                alone = command_text.line_tokens(text, quote=quote, later=later, names=names)
+                yield from (
+                    command_values.in_line(text, around, alone, names=names) if around else alone
+                )
+            case Use(Role.WORD, around=around, code=code) if around and code:
+                yield from command_values.in_word(text, around, code, names=names)
             case Use(Role.URL):
                 yield from command_text.url_tokens(text)
             case Use(Role.WORD, quote) if not quote:
@@ -240,6 +255,10 @@ def _leaves(node: ast.AST) -> Iterator[ast.AST]:
             # In `x is None`, None is no value of the run's.
             tests = isinstance(node, ast.Compare)
             pending += (n for n in ast.iter_child_nodes(node) if not (tests and syntax.is_none(n)))
+
+
+def _strictness(use: Use) -> tuple[object, ...]:
+    return not use.code, use.quote, use.later, not use.around, use.around or ()
 
 
 def _decides_the_action(uses: frozenset[Use]) -> bool:

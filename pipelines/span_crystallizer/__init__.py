@@ -1,7 +1,7 @@
 """Turning spans of the same tool calls with other values into steps. Nothing here runs any.
 
 Each call is read as an action (actions, bash_lines), with the places where a value may stand
-(line_values, choices, statements). In the largest family of like spans (families), every value is
+(line_values). In the largest family of like spans (families), every value is
 traced to an argument or an earlier result (sources, texts, frozen, wiring). The steps are then
 written out (drafting), and must give each span back (replay).
 """

@@ -5,9 +5,10 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from pipelines.crystallizer.command_values import placed, written
 from pipelines.crystallizer.pieces import Kind, Piece, Token
 from pipelines.span_crystallizer import bash_lines
-from pipelines.span_crystallizer.line_values import LineValues, placed, written
+from pipelines.span_crystallizer.line_values import LineValues
 from pipelines.span_crystallizer.sources import Origin, Source, without_lead
 
 Positions = tuple[int, ...]

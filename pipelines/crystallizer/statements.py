@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from pipelines.crystallizer import sql_text
+from pipelines.crystallizer.choices import name_of
 from pipelines.crystallizer.pieces import PUNCTUATION, Kind, Piece, Token, split
 from pipelines.effects.shell_syntax import Command, Word
-from pipelines.span_crystallizer.choices import name_of
 
 Reader = Callable[[str], Iterator[Token]]
 
