@@ -94,6 +94,7 @@ def serve(
             on_serving=announce,
             on_stopping=_stop,
         ).run()
+        opening.close_database()
 
 
 def _tls(certificate: Path | None, key: Path | None, port: int | None) -> Tls | None:

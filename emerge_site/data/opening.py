@@ -1,14 +1,15 @@
-"""Making the database ready for a daemon that starts, or refusing it untouched."""
+"""Making the database ready for a daemon that starts, or refusing it untouched; and leaving it."""
 
 import logging
 from pathlib import Path
 
 from django.core.management import call_command
-from django.db import connection
+from django.db import DatabaseError, connection
 
 # `inspection` is imported for its receiver.
 from emerge_site.data import automatic, damage, inspection, schema, snapshots, storage  # noqa: F401
 from emerge_site.home import Home
+from journal import write_ahead_log
 from journal.errors import EmergeError
 
 logger = logging.getLogger(__name__)
@@ -30,6 +31,14 @@ def open_database(home: Home) -> None:
         raise EmergeError(
             f"{error.filename or home.path} cannot be used: {error.strerror}."
         ) from None
+
+
+def close_database() -> None:
+    """Leave a SQLite database whole in its one file: nothing would notice a log that got lost."""
+    try:
+        write_ahead_log.empty()
+    except DatabaseError as error:
+        logger.warning("The database's -wal file still holds changes, so keep it: %s", error)
 
 
 def _inspect(home: Home) -> list[str]:

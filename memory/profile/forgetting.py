@@ -2,11 +2,11 @@
 
 import datetime
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import Q
 from pydantic import BaseModel, ConfigDict
 
-from journal import events
+from journal import events, write_ahead_log
 from journal.errors import InvalidInputError
 from memory import projects
 from memory.models.messages import Forgotten, Message
@@ -62,14 +62,8 @@ def forget(selection: Selection, *, actor: str) -> Forgot:
             forgot.rules_ended += _forget_the_rest()
         if forgot.messages or forgot.quotes or selection.everything:
             events.record("messages_forgotten", actor=actor, **forgot.model_dump())
-        transaction.on_commit(empty_the_log)
+        transaction.on_commit(write_ahead_log.empty)
     return forgot
-
-
-def empty_the_log() -> None:
-    """SQLite overwrites what it deletes, but its log still has the old pages."""
-    if connection.vendor == "sqlite":
-        connection.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 @transaction.atomic

@@ -7,7 +7,7 @@ from django.db import transaction
 from django.db.models import Q
 from django.db.models.functions import Length
 
-from journal import events
+from journal import events, write_ahead_log
 from memory.models.messages import Forgotten, Message
 from memory.models.profile import Generation, Profile, Receipt, Rule, Status
 from memory.profile import forgetting
@@ -38,7 +38,7 @@ def reconcile(
     for some in _batches(gone & held):
         forgot = forgetting.forget_where(Q(mark__in=some), actor=actor)
         events.record("messages_forgotten", actor=actor, **forgot.model_dump())
-        transaction.on_commit(forgetting.empty_the_log)
+        transaction.on_commit(write_ahead_log.empty)
     Forgotten.objects.bulk_create((Forgotten(name=mark) for mark in gone), ignore_conflicts=True)
     return counts | news
 
@@ -54,7 +54,7 @@ def erase(moment: datetime, *, actor: str) -> None:
     Generation.objects.all().delete()
     # From `Generation` it would say that everything was forgotten here, and now.
     profile_changed.send(Forgotten)
-    transaction.on_commit(forgetting.empty_the_log)
+    transaction.on_commit(write_ahead_log.empty)
 
 
 def _batches(marks: set[str]) -> Iterator[list[str]]:

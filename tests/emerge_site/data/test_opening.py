@@ -72,3 +72,15 @@ def test_damage_deep_in_a_large_file_stops_the_daemon_until_a_restore(new_daemon
     done(daemon, "restore", OLD_BACKUP)
     assert next(daemon.home.glob("replaced/*/emerge.sqlite3")).read_bytes() == damaged
     assert daemon.sql("PRAGMA quick_check") == [("ok",)]
+
+
+def test_after_a_clean_stop_the_one_file_holds_everything(new_daemon):
+    daemon = new_daemon(EMERGE_DATABASE_URL="")
+    with daemon:
+        done(daemon, "threshold-set", "promote_min_attempts=7")
+        changed = done(daemon, "thresholds")
+    for log in daemon.home.glob("emerge.sqlite3-*"):
+        log.unlink()
+
+    with daemon:
+        assert done(daemon, "thresholds") == changed
