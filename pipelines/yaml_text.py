@@ -17,6 +17,8 @@ NO_BREAK_SPACE = "\xa0"
 # To YAML these are letters: a wide or no-break space, or the BOM of a file that was pasted in.
 _UNSEEN = re.compile(r"[^\S \t\r\n]|[\u200b\u2060\ufeff]")
 _ODD_INDENT = re.compile(f"^ *({_UNSEEN.pattern})", re.MULTILINE)
+_WIDE_COLON = re.compile(r"^ *(?:- )?[A-Za-z_]+ *\uff1a", re.MULTILINE)
+_INDENTED_START = re.compile(r"(?: *(?:#.*|\r)?\n)* +[^\s#]")
 # Unquoted, the first would be read back as a plain line break, and the others be refused in a name.
 _TO_QUOTE = re.compile(rf"\x85|\A(?:{_UNSEEN.pattern})|(?:{_UNSEEN.pattern})\Z")
 _AS_IN_JSON = re.compile(r"|true|false|null|0|-?[1-9][0-9]*")
@@ -161,14 +163,7 @@ def parse_yaml(text: str) -> Any:
         return to_jsonable_python(yaml.load(text, _Loader), bytes_mode="base64")
     except yaml.MarkedYAMLError as error:
         line = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        fix = "Indent with spaces, and quote a value that starts with { or holds a colon."
-        if text.lstrip().startswith("```"):
-            fix = "Remove the Markdown fence around it."
-        elif "character '\\t'" in str(error.problem):
-            fix = "Indent with spaces, and take out any tab between or after words."
-        elif odd := _ODD_INDENT.search(text):
-            number = text.count("\n", 0, odd.start()) + 1
-            fix = f"Line {number} is indented with U+{ord(odd[1]):04X}: use plain spaces."
+        fix = _advice_on(text, str(error.problem))
         raise InvalidInputError(f"The YAML is not valid{line}: {error.problem}. {fix}") from None
     except ReaderError as error:
         number = text.count("\n", 0, error.position) + 1
@@ -179,3 +174,22 @@ def parse_yaml(text: str) -> Any:
         ) from None
     except (yaml.YAMLError, ValueError, TypeError, OverflowError, RecursionError) as error:
         raise InvalidInputError(f"The YAML is not valid: {' '.join(str(error).split())}") from None
+
+
+def _advice_on(text: str, problem: str) -> str:
+    """The parser often stops some lines after the mistake."""
+
+    def line_of(found: re.Match[str]) -> int:
+        return text.count("\n", 0, found.end()) + 1
+
+    if text.lstrip().startswith("```"):
+        return "Remove the Markdown fence around it."
+    if "character '\\t'" in problem:
+        return "Indent with spaces, and take out any tab between or after words."
+    if odd := _ODD_INDENT.search(text):
+        return f"Line {line_of(odd)} is indented with U+{ord(odd[1]):04X}: use plain spaces."
+    if wide := _WIDE_COLON.search(text):
+        return f"Line {line_of(wide)} has the full-width colon U+FF1A: use a plain one and a space."
+    if "<document start>" in problem and (stray := _INDENTED_START.match(text)):
+        return f"Line {line_of(stray)} starts with a space, and later lines do not: remove it."
+    return "Indent with spaces, and quote a value that starts with { or holds a colon."

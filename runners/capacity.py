@@ -57,7 +57,8 @@ def end_the_greedy() -> None:
             if (used := _bytes_of(tenant, limit)) > limit:
                 tenant.kill_for(
                     f"The code held {used / 2**20:,.0f} MiB of memory, so it was killed with all "
-                    f"that it had started. EMERGE_KERNEL_MEMORY_BYTES allows {limit / 2**20:,.0f}."
+                    "that it had started. EMERGE_KERNEL_MEMORY_BYTES allows "
+                    f"{limit / 2**20:,.0f} MiB."
                 )
 
 

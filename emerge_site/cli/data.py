@@ -27,9 +27,10 @@ def backup(file: Path, overwrite: bool, as_json: bool) -> None:
         return
     for reason in saved.left_out:
         say(f"Left out: {reason}.", err=True)
+    size = f"{saved.bytes / 1e6:,.1f} MB" if saved.bytes >= 1e6 else f"{saved.bytes / 1e3:.0f} kB"
     say(
         f"Saved {saved.rows:,} rows from {_NAMES[saved.database]} and {saved.files:,} files in "
-        f"{saved.file} ({saved.bytes / 1e6:,.1f} MB). It holds secrets, so keep it private."
+        f"{saved.file} ({size}). It holds secrets, so keep it private."
     )
 
 
@@ -55,6 +56,7 @@ def restore(file: Path, as_json: bool) -> None:
         f"Restored {done.rows:,} rows into {_NAMES[done.database]} and {done.files:,} files into "
         f"{done.home}, as of {done.made_at}."
     )
+    say("Writes since then are forgotten with their idempotency keys: a repeat would run again.")
     if done.set_aside:
         say(f"What was there is now in {done.set_aside}.")
         say("Delete that once you are sure: `emerge profile forget` does not reach it.")

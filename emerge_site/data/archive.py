@@ -121,3 +121,13 @@ def unusable(path: Path, cause: str) -> InvalidInputError:
         f"{path} is damaged, cut short, or not made by `emerge backup`: {cause}. "
         "Nothing was changed. Try another copy."
     )
+
+
+def is_backup(path: Path) -> bool:
+    """Of any release."""
+    try:
+        with zipfile.ZipFile(path) as packed:
+            msgspec.json.decode(packed.read(MANIFEST), type=_Versioned)
+    except (*_BROKEN, msgspec.DecodeError):
+        return False
+    return True

@@ -121,7 +121,7 @@ def _new_zip(file: Path, overwrite: bool) -> Iterator[zipfile.ZipFile]:
 def _refuse_if_taken(file: Path, overwrite: bool) -> None:
     if not os.path.lexists(file):
         return
-    if not file.is_file() or (file.stat().st_size and not zipfile.is_zipfile(file)):
+    if not file.is_file() or (file.stat().st_size and not archive.is_backup(file)):
         raise ConflictError(f"{file} exists, and is not a backup. Name another file.")
     if not overwrite:
         raise ConflictError(f"{file} exists. Name another file, or give --overwrite.")

@@ -188,5 +188,5 @@ def explained(home: Home, error: Exception) -> EmergeError:
         if connection.vendor == "sqlite"
         else "Check EMERGE_DATABASE_URL, and that the server is up."
     )
-    cause = " ".join(str(error).split()).rstrip(".")
+    cause = " ".join(str(error).split()).rstrip(".?")
     return EmergeError(f"{storage.name_of(home)} cannot be used: {cause}. {advice}")

@@ -52,6 +52,8 @@ YAML_CAUSES = [
     (lambda text: text.replace("s:", "s\u202f:").encode(), "U+202F"),
     (lambda text: f"# Pasted in below\n\ufeff{text}".encode(), "U+FEFF"),
     (lambda text: f"{text}\x1a".encode(), "U+001A"),
+    (lambda text: text.replace(": ", "\uff1a", 1).encode(), "Line 1 has the full-width colon"),
+    (lambda text: f"# Ours\n {text}".encode(), "Line 2 starts with a space"),
     (lambda text: f"```yaml\n{text}```\n".encode(), "Markdown fence"),
 ]
 JSON_CAUSES = [

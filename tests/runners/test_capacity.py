@@ -61,5 +61,5 @@ def test_code_that_holds_too_much_memory_is_killed_and_the_next_call_works(agent
     failure = agent.fails("icc_exec", code=code)
 
     assert failure["error_class"] == "KernelOutOfMemory"
-    assert "EMERGE_KERNEL_MEMORY_BYTES allows 200" in failure["error_summary"]
+    assert "EMERGE_KERNEL_MEMORY_BYTES allows 200 MiB" in failure["error_summary"]
     assert agent.exec("__result = kept")["result"] == 5

@@ -126,6 +126,8 @@ def test_a_backup_replaces_only_a_backup_and_only_when_told_to(new_daemon, tmp_p
     assert "is not a backup" in refusal(
         daemon, "backup", daemon.home / "emerge.sqlite3", "--overwrite"
     )
+    package = changed_copy(OLD_BACKUP, daemon.project / "shop.zip", lambda found: found.clear())
+    assert "is not a backup" in refusal(daemon, "backup", package, "--overwrite")
     assert "is part of the backup" in refusal(daemon, "backup", daemon.home / "connectors/a.zip")
     assert "nothing to back up" in refusal(new_daemon(EMERGE_DATABASE_URL=""), "backup", file)
     with (daemon.home / "emerge.sqlite3").open("r+b") as database:
