@@ -49,7 +49,8 @@ def test_a_first_start_makes_a_private_home_and_a_restart_keeps_it(new_daemon):
 
 
 def test_a_second_daemon_on_a_home_is_refused_and_disturbs_nothing(daemon):
-    line = the_one_line(daemon.cli("serve"))
+    # With Redis it would join the first.
+    line = the_one_line(daemon.cli("serve", EMERGE_REDIS_URL=""))
 
     assert "already running" in line
     assert daemon.url in line
@@ -161,7 +162,7 @@ def test_client_commands_load_neither_django_nor_the_mcp_sdk(daemon):
 
 
 def test_manage_py_works_on_a_fresh_home(new_daemon):
-    daemon = new_daemon(DJANGO_SETTINGS_MODULE="their_site.settings")
+    daemon = new_daemon(DJANGO_SETTINGS_MODULE="their_site.settings", EMERGE_DATABASE_URL="")
     count = "from journal.models import Job; print(Job.objects.count())"
 
     assert "no issues" in daemon.manage("check").stdout
