@@ -1,4 +1,4 @@
-"""What the daemon and a runner agree on. docs/runners.md describes the exchange."""
+"""What the daemon and a runner agree on. See docs/reference/runner-protocol.md."""
 
 from __future__ import annotations
 
