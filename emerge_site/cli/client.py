@@ -4,7 +4,6 @@ import json
 import os
 from collections.abc import Mapping
 from contextlib import closing
-from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from typing import Any, BinaryIO
 from urllib.parse import quote, urlencode
@@ -84,7 +83,7 @@ class DaemonClient:
             headers["X-Emerge-Session"] = session
         try:
             status, reply = _exchange(self.address, method, path, body, headers, timeout)
-        except (OSError, HTTPException, ValueError) as error:
+        except (OSError, ValueError) as error:
             raise NoAnswerError(
                 f"Emerge at {self.address.url} gave no usable answer to {method} {path}: {error}. "
                 "Check `emerge status` and the daemon's output."
@@ -104,7 +103,7 @@ def current_folder() -> Path:
 def _is_healthy(address: Address) -> bool:
     try:
         _, reply = _exchange(address, "GET", "/health", None, {}, _HEALTH_TIMEOUT_S)
-    except (OSError, HTTPException, ValueError):
+    except (OSError, ValueError):
         return False
     return reply.get("instance") == address.instance
 
@@ -117,11 +116,17 @@ def _exchange(
     headers: Mapping[str, str],
     timeout: float | None,
 ) -> tuple[int, dict[str, Any]]:
+    # Importing it would be a sixth of `emerge --help`.
+    from http.client import HTTPConnection, HTTPException
+
     with closing(HTTPConnection(address.host, address.port, timeout=timeout)) as connection:
-        connection.request(method, path, body, {name: v.encode() for name, v in headers.items()})
-        response = connection.getresponse()
-        data = response.read()
-        reply = {_ZIP: data} if response.getheader("Content-Type") == _ZIP else json.loads(data)
+        try:
+            connection.request(method, path, body, {k: v.encode() for k, v in headers.items()})
+            response = connection.getresponse()
+            data = response.read()
+        except HTTPException as error:
+            raise ConnectionError(error) from None
+    reply = {_ZIP: data} if response.getheader("Content-Type") == _ZIP else json.loads(data)
     if not isinstance(reply, dict):
         raise ValueError("the reply is not a JSON object")
     return response.status, reply

@@ -1,12 +1,13 @@
-"""The commands that set the Claude Code plugin up, and check it."""
+"""The commands that set the Claude Code plugin up, and check it.
+
+Some modules are imported where they are used, which keeps `emerge --help` quick.
+"""
 
 from dataclasses import asdict
 
 import click
 
-from emerge_site.claude_code.doctor import State, examine
 from emerge_site.claude_code.registry import PLUGIN_ID, Registry
-from emerge_site.claude_code.rendering import RenderedPlugin
 from emerge_site.cli.client import current_folder
 from emerge_site.cli.printing import json_option, say, say_json, say_table
 from emerge_site.home import Home
@@ -22,6 +23,9 @@ def plugin() -> None:
 @json_option
 def install(as_json: bool) -> None:
     """Register the plugin with Claude Code, or bring it up to date. It is safe to repeat."""
+    from emerge_site.claude_code.doctor import State, examine
+    from emerge_site.claude_code.rendering import RenderedPlugin
+
     home, project, registry = Home.from_environment(), current_folder(), Registry()
     registry.refuse_rivals()
     rendered = RenderedPlugin(home)
@@ -60,6 +64,8 @@ def uninstall(as_json: bool) -> None:
 @json_option
 def path(as_json: bool) -> None:
     """Print a folder for `claude --plugin-dir`, tied to this install, home and port."""
+    from emerge_site.claude_code.rendering import RenderedPlugin
+
     rendered = RenderedPlugin(Home.from_environment())
     binding = rendered.write()
     if as_json:
@@ -72,6 +78,8 @@ def path(as_json: bool) -> None:
 @json_option
 def doctor(as_json: bool) -> None:
     """Check each link from Claude Code to the daemon. Exits with 1 if one is broken."""
+    from emerge_site.claude_code.doctor import State, examine
+
     findings = examine(Home.from_environment(), current_folder())
     broken = [found.check for found in findings if found.state == State.BROKEN]
     if as_json:

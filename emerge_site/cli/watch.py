@@ -9,7 +9,6 @@ import click
 from emerge_site.cli.action_lines import as_line, submission
 from emerge_site.cli.client import DaemonClient
 from emerge_site.cli.printing import json_option, say, say_json
-from emerge_site.cli.watcher import Watcher
 from journal import audiences
 from journal.errors import NotFoundError
 
@@ -42,6 +41,8 @@ def watch(
     once_s: int | None,
 ) -> None:
     """Print queued actions and news for the agent, one line of JSON each, until stopped."""
+    from emerge_site.cli.watcher import Watcher
+
     if local and runner_profile:
         raise click.UsageError("Give --local or --runner-profile, not both.")
     if actions_only and (local or runner_profile or everything):
