@@ -84,6 +84,10 @@ def serve(
         # What start-up has loaded lives for good, so no collection need look at it again.
         gc.collect()
         gc.freeze()
+        # Requests outlive the young collections, and Python would leave tens of MB of them lying:
+        # it waits for a quarter as many objects as it last counted. So it counts again.
+        gc.collect()
+        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION, 3, 3)
         DaemonServer(
             application,
             bind=bind or settings.EMERGE_DAEMON_BIND,
