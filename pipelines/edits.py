@@ -88,6 +88,8 @@ def _take_up(signature: Signature, stem: str) -> str:
 
 
 def _is_new(stem: str, text: Text) -> bool:
+    if text == files.NOTHING and stem not in files.settled:
+        return False
     if files.settled.get(stem, files.NOTHING.digest) != text.digest:
         return True
     return not cluster.hears_all() and text != files.NOTHING

@@ -1,5 +1,6 @@
 """Writing versions out to their connector's folder, without losing anything that is there."""
 
+import functools
 import logging
 import os
 import re
@@ -29,6 +30,8 @@ _BY_HAND = (Origin.PERSON, Origin.LEGACY)
 lock = cluster.Lock("pipeline files")
 # The digests of pairs that are known to hold no edit, which spares most calls a query.
 settled: dict[str, str] = {}
+# Every call looks at the same few, and making a Path takes longer than opening it.
+_path = functools.lru_cache(maxsize=4096)(Path)
 
 
 @cluster.shared
@@ -47,7 +50,7 @@ def stem_of(signature: Signature, *folders: str) -> str:
 
 
 def path_of(stem: str, suffix: str) -> Path:
-    return Path(f"{settings.EMERGE_CONNECTOR_ROOT}/{stem}{suffix}")
+    return _path(f"{settings.EMERGE_CONNECTOR_ROOT}/{stem}{suffix}")
 
 
 def paths_of(version: Version) -> dict[str, str]:

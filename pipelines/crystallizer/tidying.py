@@ -23,18 +23,22 @@ def tidy(
     """The code with `script_args` written into it, and the key behind each such literal."""
     tree = ast.parse(source)
     _without_final_exit(tree.body)
-    _refuse_what_cannot_move(tree)
+    found = scopes.mentions(tree)
+    _refuse_what_cannot_move(tree, found)
     tree = _Plain().visit(tree)
     tree.body = [part for statement in tree.body for part in _unguarded(statement)]
-    bound = {m.name for m in scopes.mentions(tree) if m.binds and m.is_global}
-    if not result_name or result_name in RESULT_NAMES:
-        result_name = result_name or next((name for name in RESULT_NAMES if name in bound), "")
+    if not result_name:
+        bound = {m.name for m in scopes.mentions(tree) if m.binds and m.is_global}
+        result_name = next((name for name in RESULT_NAMES if name in bound), "")
     if result_name:
         tree.body.append(ast.Expr(syntax.marker(syntax.RETURN, syntax.load(result_name))))
-    inliner = _Inliner(tree, script_args)
-    tree = inliner.visit(tree)
-    tree.body = _with_imports_first(tree)
-    return tree, inliner.keys
+    keys: dict[ast.AST, str] = {}
+    if result_name == _ARGS or any(mention.name == _ARGS for mention in found):
+        inliner = _Inliner(tree, script_args)
+        tree, keys = inliner.visit(tree), inliner.keys
+    if any(map(_is_import, tree.body)):
+        tree.body = _with_imports_first(tree)
+    return tree, keys
 
 
 def _without_final_exit(body: list[ast.stmt]) -> None:
@@ -51,9 +55,8 @@ def _without_final_exit(body: list[ast.stmt]) -> None:
                 ).body
 
 
-def _refuse_what_cannot_move(tree: ast.Module) -> None:
+def _refuse_what_cannot_move(tree: ast.Module, found: list[scopes.Mention]) -> None:
     """A pipeline is a function, where these would mean something else than in a script."""
-    found = scopes.mentions(tree)
     own = {mention.name for mention in found if mention.binds}
     names = {mention.name for mention in found}
     if reflective := sorted(names & _REFLECTION - own | names & syntax.MARKERS):
