@@ -40,7 +40,7 @@ class KernelProcess(Child):
             with capacity.admitting(self):
                 super().__init__(launch, reaper)
         except StartError as error:
-            raise CannotStartError(str(error)) from error
+            raise CannotStartError(f"{str(error).rstrip()} Nothing ran.") from error
 
     def request(self, op: str, *, timeout_s: float | None = None, **fields: object) -> Reply:
         timeout_s = timeout_s or settings.EMERGE_EXEC_TIMEOUT_S

@@ -95,6 +95,8 @@ class Child:
         threading.Thread(target=self._read_replies, args=[reading], daemon=True).start()
 
         greeting = self.exchange({"op": "unload"}, LONGEST_START_S)
+        if greeting.get("died") and self._process.returncode < 0:
+            raise StartError(f"{launch.python} {_how(self._process.returncode)} as it started.")
         if greeting.get("died"):
             raise StartError(
                 f"{launch.python} cannot run a kernel, which needs Python 3.9 or newer. "

@@ -63,3 +63,17 @@ def test_code_that_holds_too_much_memory_is_killed_and_the_next_call_works(agent
     assert failure["error_class"] == "KernelOutOfMemory"
     assert "EMERGE_KERNEL_MEMORY_BYTES allows 200 MiB" in failure["error_summary"]
     assert agent.exec("__result = kept")["result"] == 5
+
+
+@pytest.mark.parametrize(
+    ("ending", "cause"), [("kill -9 $$", "was killed"), ("exit 1", "needs Python 3.9 or newer")]
+)
+def test_a_kernel_that_ends_as_it_starts_names_the_cause(start_daemon, tmp_path, ending, cause):
+    python = tmp_path / "python"
+    python.write_text(f"#!/bin/sh\n{ending}\n")
+    python.chmod(0o755)
+
+    with Agent(start_daemon(EMERGE_PYTHON=python)) as agent:
+        error = agent.attempt("icc_exec", code="1")["error"]
+
+    assert cause in error and "Nothing ran" in error
