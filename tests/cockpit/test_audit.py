@@ -137,7 +137,7 @@ def test_the_trail_never_reads_through_the_calls(client, query):
         )
         cursor.execute("ANALYZE journal_event")
     plan = str(cursor.execute(f"{connection.ops.explain_prefix} {sql}", params).fetchall())
-    assert " notable_" in plan
+    assert ("INDEX notable_" if connection.vendor == "sqlite" else " notable_") in plan
     assert "B-TREE" not in plan
 
 
