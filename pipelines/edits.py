@@ -88,11 +88,10 @@ def _take_up(signature: Signature, stem: str) -> str:
 
 
 def _is_new(stem: str, text: Text) -> bool:
-    if text == files.NOTHING and stem not in files.settled:
-        return False
-    if files.settled.get(stem, files.NOTHING.digest) != text.digest:
-        return True
-    return not cluster.hears_all() and text != files.NOTHING
+    settled = files.settled.get(stem)
+    if text == files.NOTHING:
+        return settled is not None and settled != text.digest
+    return settled != text.digest or not cluster.hears_all()
 
 
 def _about_removal(signature: Signature, stem: str) -> str:

@@ -30,7 +30,7 @@ _BY_HAND = (Origin.PERSON, Origin.LEGACY)
 lock = cluster.Lock("pipeline files")
 # The digests of pairs that are known to hold no edit, which spares most calls a query.
 settled: dict[str, str] = {}
-# Every call looks at the same few, and making a Path takes longer than opening it.
+# Every call looks at the same few, and a Path is slow to make.
 _path = functools.lru_cache(maxsize=4096)(Path)
 
 

@@ -153,8 +153,11 @@ def dump_metadata(metadata: dict[str, Any]) -> str:
 
 def line_of_no_break_space(text: str) -> int:
     """The number of the first line that holds one, or 0."""
-    before, found, _ = text.partition(NO_BREAK_SPACE)
-    return before.count("\n") + 1 if found else 0
+    return _line_at(text, text.index(NO_BREAK_SPACE)) if NO_BREAK_SPACE in text else 0
+
+
+def _line_at(text: str, position: int) -> int:
+    return text.count("\n", 0, position) + 1
 
 
 def parse_yaml(text: str) -> Any:
@@ -166,7 +169,7 @@ def parse_yaml(text: str) -> Any:
         fix = _advice_on(text, str(error.problem))
         raise InvalidInputError(f"The YAML is not valid{line}: {error.problem}. {fix}") from None
     except ReaderError as error:
-        number = text.count("\n", 0, error.position) + 1
+        number = _line_at(text, error.position)
         fix = "Remove it." if error.character else "Save the file as UTF-8, and not as UTF-16."
         raise InvalidInputError(
             f"The YAML is not valid at line {number}: it holds the control character "
@@ -180,7 +183,7 @@ def _advice_on(text: str, problem: str) -> str:
     """The parser often stops some lines after the mistake."""
 
     def line_of(found: re.Match[str]) -> int:
-        return text.count("\n", 0, found.end()) + 1
+        return _line_at(text, found.end())
 
     if text.lstrip().startswith("```"):
         return "Remove the Markdown fence around it."

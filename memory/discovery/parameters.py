@@ -84,7 +84,7 @@ def _columns(occurrences: Sequence[Occurrence], trimmed: bool) -> Iterator[_Colu
         fixed, before = first.parsed.form.outline.split(HOLE), ""
         rows = (occurrence[step].parsed.pieces for occurrence in occurrences)
         for order, found in enumerate(zip(*rows, strict=True)):
-            texts = [piece.spelling or piece.text for piece in found]
+            texts = [piece.written for piece in found]
             before += fixed[order]
             if len(distinct := list(dict.fromkeys(texts))) > 1:
                 start, cores = _trim(distinct, found[0].kind) if trimmed else ("", distinct)

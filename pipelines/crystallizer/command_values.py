@@ -24,9 +24,6 @@ class Code(NamedTuple):
     skip: int
     read: Reader
 
-    def pieces(self, word: str, names: bool) -> Iterator[tuple[int, Piece]]:
-        return placed(word, self.tokens(word, names), self.skip)
-
     def tokens(self, word: str, names: bool) -> Iterator[Token]:
         code = word[self.skip :]
         if names and sql_text.LOOKS_LIKE_SQL.match(code):
@@ -44,7 +41,8 @@ def parts_of(words: tuple[str, ...]) -> tuple[set[int], dict[int, Code]]:
 
 def in_word(text: str, around: Around, code: Code, *, names: bool) -> Iterator[Token]:
     """A stretch of a word that is code."""
-    return _cut_out(text, len(around[0]), code.pieces(text.join(around), names))
+    word = text.join(around)
+    return _cut_out(text, len(around[0]), placed(word, code.tokens(word, names), code.skip))
 
 
 def in_line(text: str, around: Around, tokens: Iterable[Token], *, names: bool) -> Iterator[Token]:
@@ -69,7 +67,7 @@ def narrowed(
     found = {
         at: piece
         for at, piece in found.items()
-        if not is_in(at, chosen) and not any(written(piece) in text for text in unplaced)
+        if not is_in(at, chosen) and not any(piece.written in text for text in unplaced)
     }
     for word, skip, read in statements:
         inside = {at: found.pop(at) for at in list(found) if is_in(at, [word])}
@@ -89,16 +87,12 @@ def commands_in(line: str) -> list[Command]:
 def placed(text: str, tokens: Iterable[Token], position: int = 0) -> Iterator[tuple[int, Piece]]:
     """Each piece with its start, as far as the tokens spell the text."""
     for token in tokens:
-        spelled = token if isinstance(token, str) else written(token)
+        spelled = token if isinstance(token, str) else token.written
         if not text.startswith(spelled, position):
             return
         if isinstance(token, Piece):
             yield position, token
         position += len(spelled)
-
-
-def written(piece: Piece) -> str:
-    return piece.spelling or piece.text
 
 
 def is_in(position: int, words: list[Word]) -> bool:
@@ -117,17 +111,17 @@ def _literals(
     if start >= 0:
         return dict(placed(line, tokens, start))
     # Its quotes or escapes make the line spell it otherwise.
-    literals = [written(token) for token in tokens if isinstance(token, Piece)]
-    return {at: piece for at, piece in inside.items() if written(piece) in literals}
+    literals = [token.written for token in tokens if isinstance(token, Piece)]
+    return {at: piece for at, piece in inside.items() if piece.written in literals}
 
 
 def _cut_out(text: str, start: int, found: Iterable[tuple[int, Piece]]) -> Iterator[Token]:
     """The tokens of the stretch at `start`, given the pieces of the whole."""
     position = 0
     for at, piece in found:
-        first, end = max(at - start, 0), max(at - start + len(written(piece)), 0)
+        first, end = max(at - start, 0), max(at - start + len(piece.written), 0)
         own = text[first:end]
-        if own == written(piece):
+        if own == piece.written:
             yield from (text[position:first], piece)
         elif piece.kind is Kind.TEXT and re.match(r"\w", own):
             yield from (text[position:first], replace(piece, text=own, spelling=""))

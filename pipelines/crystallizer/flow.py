@@ -206,7 +206,8 @@ class Flows:
         if isinstance(operation.op, ast.Mod) and not first:
             yield from self._formatted(flow, operation, operation.left)
         elif isinstance(operation.op, ast.Add | ast.Mod) and not flow.keys:
-            parts = [operation.left, operation.right][: 1 + isinstance(operation.op, ast.Add)]
+            adds = isinstance(operation.op, ast.Add)
+            parts = [operation.left, operation.right] if adds else [operation.left]
             yield self._joined(flow, operation, parts, 0 if first else 1)
         elif isinstance(operation.op, ast.Div):
             # Text can be divided only by a path.

@@ -144,7 +144,7 @@ class Overlay:
         values = _values_of(pieces)
         if len({piece.text for piece in pieces}) == 1 and first.kind is not Kind.MARKS:
             self._note_fixed(own, values[0])
-            return first.spelling or first.text
+            return first.written
         # A value in a statement is not called `sql` because the statement is.
         in_sql = found[0][1] in found[0][0].statements
         around = [

@@ -33,6 +33,10 @@ class Piece:
     # How the run spelled it, where that is not `text`, as with 1.50.
     spelling: str = ""
 
+    @property
+    def written(self) -> str:
+        return self.spelling or self.text
+
 
 Token = str | Piece
 SEPARATOR = ", "

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from pipelines.crystallizer import choices, command_text
-from pipelines.crystallizer.command_values import commands_in, is_in, narrowed, placed, written
+from pipelines.crystallizer.command_values import commands_in, is_in, narrowed, placed
 from pipelines.crystallizer.pieces import Kind, Piece
 from pipelines.span_crystallizer import bash_lines
 
@@ -41,5 +41,5 @@ def outline_of(line: str, pieces: dict[int, Piece]) -> str:
     parts, position = [], 0
     for start, piece in pieces.items():
         parts.append(line[position:start])
-        position = start + len(written(piece))
+        position = start + len(piece.written)
     return "\0".join([*parts, line[position:]])

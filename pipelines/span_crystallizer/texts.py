@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from pipelines.crystallizer.command_values import placed, written
+from pipelines.crystallizer.command_values import placed
 from pipelines.crystallizer.pieces import Kind, Piece, Token
 from pipelines.span_crystallizer import bash_lines
 from pipelines.span_crystallizer.line_values import LineValues
@@ -73,7 +73,7 @@ class Text:
 
 
 def _spots(pieces: Iterable[tuple[int, Piece]]) -> list[Spot]:
-    return [Spot(at, at + len(written(piece)), piece.kind, piece.label) for at, piece in pieces]
+    return [Spot(at, at + len(piece.written), piece.kind, piece.label) for at, piece in pieces]
 
 
 def _joins(text: str, position: int) -> bool:
